@@ -8,14 +8,20 @@ from hypothesis import HealthCheck, settings
 SHARED = Path(__file__).parents[2] / "shared"
 
 settings.register_profile(
-    "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=[HealthCheck.too_slow]
+    "seeded",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    suppress_health_check=[HealthCheck.too_slow],
 )
 settings.load_profile("seeded")
 
 
 def pytest_addoption(parser):
     parser.addoption(
-        "--no-skips", action="store_true", help="fail any test that skips, unless it reads ../shared"
+        "--no-skips",
+        action="store_true",
+        help="fail any test that skips, unless it reads ../shared",
     )
 
 

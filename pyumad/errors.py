@@ -1,0 +1,139 @@
+"""The root of every pyumad error, and the causes that all layers share."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from pyumad.wire import Address, Mad
+
+__all__ = [
+    "AccessError",
+    "BusyError",
+    "ClosedError",
+    "DeviceRemovedError",
+    "Error",
+    "FieldError",
+    "ForkError",
+    "InvalidValueError",
+    "MalformedError",
+    "MethodOwnedError",
+    "NoAnswerError",
+    "NoPortError",
+    "OptionError",
+    "PortDownError",
+    "PortError",
+    "RedirectError",
+    "RegistrationError",
+    "RequestError",
+    "SendError",
+    "StatusError",
+    "TruncatedError",
+    "UnsupportedError",
+]
+
+
+class Error(Exception):
+    """Anything that pyumad raises on purpose."""
+
+
+class OptionError(Error, ValueError):
+    """The caller asked for something that makes no sense, or that this port cannot honour."""
+
+
+class FieldError(OptionError):
+    """A record has no such field, or the value does not fit it."""
+
+
+class MalformedError(Error, ValueError):
+    """Bytes that do not hold what they claim to."""
+
+
+class PortError(Error):
+    """The local port cannot be used."""
+
+
+class NoPortError(PortError):
+    """No local port fits the choice."""
+
+
+class AccessError(PortError):
+    """The port's device file is there, but this user may not open it."""
+
+
+class PortDownError(PortError):
+    """The port has no link, or no subnet manager has configured it."""
+
+
+class DeviceRemovedError(PortError):
+    """The device went away while it was open."""
+
+
+class ClosedError(PortError):
+    """The port, or something opened on it, has been closed."""
+
+
+class ForkError(PortError):
+    """The port was opened by this process's parent."""
+
+
+class RegistrationError(PortError):
+    """The kernel refused to register an agent."""
+
+
+class MethodOwnedError(RegistrationError):
+    """Another agent, in any process or in the kernel, already receives that method."""
+
+
+class RequestError(Error):
+    """One request failed. The port is still good."""
+
+    def __init__(
+        self,
+        message: str,
+        *,
+        request: Mad | None = None,
+        reply: Mad | None = None,
+        status: int | None = None,
+    ) -> None:
+        super().__init__(message)
+        self.request = request
+        self.reply = reply
+        self.status = status
+
+    @property
+    def address(self) -> Address | None:
+        """Where the request was last sent."""
+        return None if self.request is None else self.request.address
+
+
+class SendError(RequestError):
+    """The kernel would not send the request. `status` is the errno."""
+
+
+class NoAnswerError(RequestError, TimeoutError):
+    """Every try timed out."""
+
+
+class TruncatedError(RequestError):
+    """Only part of the answer arrived intact."""
+
+
+class RedirectError(RequestError):
+    """The request was redirected too often, or to an address that cannot be used."""
+
+
+class StatusError(RequestError):
+    """The peer answered with an error. `status` is the MAD's status field."""
+
+
+class BusyError(StatusError):
+    """The peer was still busy after every try."""
+
+
+class UnsupportedError(StatusError):
+    """The peer does not implement the class version, the method or the attribute."""
+
+
+class InvalidValueError(StatusError):
+    """The peer rejected the attribute modifier or a field."""

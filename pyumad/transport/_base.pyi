@@ -1,0 +1,62 @@
+from pyumad.transport._local_port import LocalPort
+from pyumad.transport._registration import Registration
+from pyumad.wire import Mad
+
+class Transport:
+    """One open port, with the semantics of Linux's umad device. It also owns time.
+
+    Calls come from one thread at a time, except that `wait` may be blocked in one thread while
+    others make any call but `wait` and `close`. Once the device is gone, `register`, `send`,
+    `receive` and `wait` raise DeviceRemovedError, and `unregister` and `close` still succeed.
+
+    A MAD is sent with its `agent`, its `address`, and:
+
+    - `timeout_ms`: not 0 if it awaits an answer. It is not retried at this level.
+    - `token`: not 0 if the sender wants to hear how it went. For a MAD that awaits an answer it
+      is the low half of the TID.
+
+    `receive` gives messages (`outcome` MESSAGE, RMPP ones whole) and reports. A report is
+    `Mad.report`: the sent MAD's first 24 bytes with its agent and token. A MAD with a token gets
+    exactly one of these ends:
+
+    - its answer, if it awaits one;
+    - SENT, if it does not: on the final ACK where the RMPP is ours, and otherwise at once;
+    - TIMED_OUT: no answer began in time;
+    - REFUSED: it was not sent, and `code` is the errno;
+    - ABORTED: its RMPP transfer or that of its answer failed, and `code` is the RMPP status.
+
+    ANSWERING may come before the end. It says that an RMPP transfer is under way whose timers are
+    the transport's, so the caller should stop its own.
+    """
+
+    intact: int | None
+    """How many leading bytes of a received MAD can be trusted, where that is not all of them."""
+
+    def describe(self) -> LocalPort:
+        """The port as it is now: an SM may change it at any time."""
+    def register(self, registration: Registration) -> int:
+        """Register an agent and give its id, or raise RegistrationError."""
+    def unregister(self, agent: int) -> None:
+        """Forget the agent and whatever it has under way."""
+    def send(self, mads: list[Mad]) -> None:
+        """Send each one, without blocking. The caller may change or resend it after its end."""
+    def receive(self) -> list[Mad]:
+        """What has arrived, without blocking. More may be left for the next call."""
+    def now(self) -> float:
+        """Seconds on a clock that never goes back."""
+    def wait(self, deadline: float) -> None:
+        """Block until `receive` has work, `wake` is called or `now` reaches `deadline`.
+
+        It may return early, and `deadline` may be infinite. Signals are handled meanwhile.
+        """
+    def wake(self) -> None:
+        """End the current `wait`, or else the next one."""
+    def fileno(self) -> int:
+        """For an event loop, in place of `wait`: readable while something has arrived."""
+    def doze(self, deadline: float, awaited: bool) -> float:
+        """For an event loop: the real seconds that it may sleep before it calls `receive` again.
+
+        That may be infinite, and is not positive if `receive` has work that `fileno` does not
+        show. `awaited` says that a caller is waiting on this port, so a virtual clock may skip.
+        """
+    def close(self) -> None: ...

@@ -1,0 +1,22 @@
+"""The one interface under the engine. `_base.pyi` states its contract."""
+
+
+cdef class Transport:
+    """The calls made for every batch are C calls; a Python subclass may still override them."""
+
+    intact = None
+
+    cpdef send(self, list mads):
+        raise NotImplementedError
+
+    cpdef list receive(self):
+        raise NotImplementedError
+
+    cpdef double now(self) except? -1:
+        raise NotImplementedError
+
+    cpdef wait(self, double deadline):
+        raise NotImplementedError
+
+    def doze(self, double deadline, bint awaited):
+        return deadline - self.now()

@@ -1,0 +1,281 @@
+"""Records: a layout is declared once, and packing, masks, repr and JSON follow from it."""
+
+from collections.abc import Mapping
+from enum import IntEnum, IntFlag
+from types import MappingProxyType
+from typing import (
+    Annotated,
+    Any,
+    ClassVar,
+    NamedTuple,
+    Self,
+    dataclass_transform,
+    get_args,
+    get_origin,
+    get_type_hints,
+)
+
+from pyumad.errors import FieldError
+from pyumad.wire import _codecs
+from pyumad.wire._selectors import Selection
+from pyumad.wire._values import GID, GUID
+from pyumad.wire._view import Field, View
+
+
+class _Bits(NamedTuple):
+    width: int
+    elements: int | None = None
+    default: Any = None
+    component: int | None = None
+    components: int = 1
+    role: str = "field"
+
+
+def bits(
+    width: int,
+    *,
+    count: int | None = None,
+    default: Any = None,
+    component: int | None = None,
+    components: int = 1,
+) -> Any:
+    """Declare the next field, `width` bits wide; or a tuple of `count` elements that wide.
+
+    The annotation says how it is coded. Each field takes the next bit of the SA component mask:
+    `components` makes that several bits, or none, and `component` restarts the count at that bit.
+    """
+    return _Bits(width, count, default, component, components)
+
+
+def reserved(width: int, *, components: int = 1) -> Any:
+    """Declare bits that have no meaning. They take a component bit like any field."""
+    return _Bits(width, components=components, role="reserved")
+
+
+def embedded(*, component: int | None = None) -> Any:
+    """Place the annotated record here. Its fields become this record's own as well.
+
+    Name it as a base class too, so that type checkers see those fields.
+    """
+    return _Bits(0, component=component, role="embedded")
+
+
+class _Nested(_codecs.Codec):
+    binary, plain = True, False
+
+    def __init__(self, kind: type["Record"]) -> None:
+        self.kind = kind
+
+    def decode(self, raw: bytes) -> "Record":
+        return self.kind.view(raw)
+
+    def encode(self, value: "Record") -> bytes:
+        if type(value) is not self.kind:
+            raise TypeError(f"it takes a {self.kind.__name__}")
+        return bytes(value)
+
+    def parse(self, text: str) -> Any:
+        raise ValueError("name one of its fields instead")
+
+    def to_json(self, value: "Record", width: int) -> dict[str, Any]:
+        return value.to_json()
+
+    def to_text(self, value: "Record", width: int) -> str:
+        return ":".join(value.to_text().values())
+
+
+_CODECS: dict[Any, _codecs.Codec] = {
+    int: _codecs.Codec(),
+    bool: _codecs.Boolean(),
+    bytes: _codecs.Octets(),
+    str: _codecs.Text(),
+    GUID: _codecs.Guid(),
+    GID: _codecs.Gid(),
+}
+
+
+def _codec(hint: Any) -> _codecs.Codec:
+    if get_origin(hint) is Annotated and isinstance(codec := get_args(hint)[1], _codecs.Codec):
+        return codec
+    if hint in _CODECS:
+        return _CODECS[hint]
+    if isinstance(hint, type):
+        if issubclass(hint, IntFlag):
+            return _codecs.Choices(hint)
+        if issubclass(hint, IntEnum):
+            return _codecs.Choice(hint)
+        if issubclass(hint, Record):
+            return _Nested(hint)
+    raise TypeError(f"a field cannot be annotated {hint!r}")
+
+
+class _Layout:
+    """Lays one class's fields out, in the order they are declared."""
+
+    def __init__(self) -> None:
+        self.offset = 0
+        self.component = 0
+        self.fields: dict[str, Field] = {}
+        self.parts: dict[str, Field] = {}  # embedded records, whole
+        self.defaults: dict[str, Any] = {}
+
+    def add(self, name: str, hint: Any, spec: _Bits) -> None:
+        if spec.component is not None:
+            self.component = spec.component
+        if spec.role == "embedded":
+            mask = self._mask(hint._COMPONENTS)
+            self.parts[name] = Field(name, self.offset, hint.SIZE * 8, mask, _Nested(hint))
+            self.extend(hint)
+            return
+        width = spec.width * (spec.elements or 1)
+        if spec.role == "field":
+            if spec.elements is None:
+                codec = _codec(hint)
+            else:
+                codec = _codecs.Array(_codec(get_args(hint)[0]), spec.width, spec.elements)
+            self._put(Field(name, self.offset, width, self._mask(spec.components), codec))
+            if spec.default is not None:
+                self.defaults[name] = spec.default
+        self.offset += width
+        self.component += spec.components
+
+    def extend(self, kind: type["Record"]) -> None:
+        for name, old in kind._FIELDS.items():
+            mask = old.component << self.component
+            new = Field(name, self.offset + old.offset, old.width, mask, old.codec)
+            if name in kind.FIELDS:
+                self._put(new)
+            else:
+                self.parts[name] = new
+        self.defaults |= kind._DEFAULT_VALUES
+        self.offset += kind.SIZE * 8
+        self.component += kind._COMPONENTS
+
+    def _mask(self, components: int) -> int:
+        return (1 << components) - 1 << self.component
+
+    def _put(self, field: Field) -> None:
+        if self.fields.setdefault(field.name, field) is not field:
+            raise TypeError(f"two fields are named {field.name}")
+
+
+@dataclass_transform(kw_only_default=True, frozen_default=True)
+class Record(View):
+    """An immutable view of one attribute or header. Fields are read when they are asked for.
+
+    A subclass declares its fields with `bits`, in wire order. They follow those of its base
+    classes, except for a base that it places itself with `embedded`.
+    """
+
+    ATTRIBUTE: ClassVar[int] = 0
+    SIZE: ClassVar[int] = 0
+    FIELDS: ClassVar[Mapping[str, Field]] = MappingProxyType({})
+    _FIELDS: ClassVar[dict[str, Field]] = {}  # with the embedded records
+    _COMPONENTS: ClassVar[int] = 0
+    _DEFAULTS: ClassVar[bytes] = b""
+    _DEFAULT_VALUES: ClassVar[dict[str, Any]] = {}
+
+    def __init_subclass__(cls, *, attribute: int | None = None) -> None:
+        specs = {name: spec for name, spec in vars(cls).items() if isinstance(spec, _Bits)}
+        hints = cls.__annotations__
+        if any(isinstance(hint, str) for hint in hints.values()):
+            hints = get_type_hints(cls, include_extras=True)
+        placed = [hints[name] for name, spec in specs.items() if spec.role == "embedded"]
+
+        layout = _Layout()
+        for base in cls.__bases__:
+            if issubclass(base, Record) and base not in placed:
+                layout.extend(base)
+        for name, spec in specs.items():
+            layout.add(name, hints.get(name), spec)
+            delattr(cls, name)
+        if layout.offset % 8:
+            raise TypeError(f"{cls.__name__} is {layout.offset} bits: not a whole number of bytes")
+
+        if attribute is not None:
+            cls.ATTRIBUTE = attribute
+        cls.SIZE = layout.offset // 8
+        cls.FIELDS = MappingProxyType(layout.fields)
+        cls._FIELDS = layout.fields | layout.parts
+        cls._COMPONENTS = layout.component
+        for name, field in cls._FIELDS.items():
+            setattr(cls, name, field)
+        cls._DEFAULT_VALUES = layout.defaults
+        cls._DEFAULTS = bytes(cls.view(bytes(cls.SIZE)).replace(**layout.defaults))
+
+    @classmethod
+    def field(cls, name: str) -> Field:
+        """The field of that name."""
+        if name not in cls._FIELDS:
+            raise FieldError(
+                f"{cls.__name__} has no field {name!r}; it has {', '.join(cls.FIELDS)}"
+            )
+        return cls._FIELDS[name]
+
+    @classmethod
+    def mask(cls, *names: str) -> int:
+        """The SA component mask that selects these fields."""
+        mask = 0
+        for name in names:
+            component = cls.field(name).component
+            if not 0 < component < 1 << 64:
+                raise FieldError(f"the SA cannot select {cls.__name__}s by {name}")
+            mask |= component
+        return mask
+
+    @classmethod
+    def query(cls, /, **where: Any) -> tuple[Self, int]:
+        """A template with these values and its component mask. None leaves a field out.
+
+        A field that has a selector takes a `Selection`, or a bare value for `exactly`.
+        """
+        values = {name: value for name, value in where.items() if value is not None}
+        for name, value in list(values.items()):
+            selector = f"{name}_selector"
+            if selector in cls.FIELDS and selector not in values:
+                values[selector], values[name] = Selection.of(value)
+                if values[name] is None:
+                    values[name] = getattr(cls(), name)
+            elif isinstance(value, Selection):
+                raise FieldError(f"{cls.__name__}.{name} has no selector: give a plain value")
+        return cls(**values), cls.mask(*values)
+
+    @classmethod
+    def parse(cls, name: str, text: str) -> Any:
+        """The value for field `name` that a person means by `text`."""
+        codec = cls.field(name).codec
+        try:
+            if f"{name}_selector" in cls.FIELDS:
+                return Selection.parse(text, codec.parse)
+            return codec.parse(text)
+        except ValueError as error:
+            shown = "that" if codec.secret else repr(text)
+            raise FieldError(f"{name} cannot be {shown}: {error}") from None
+
+    def to_json(self, *, keys: bool = False) -> dict[str, Any]:
+        """Every field as `json.dumps` takes it. Secret keys are None unless `keys` is set."""
+        return {
+            name: None
+            if field.codec.secret and not keys
+            else field.codec.to_json(getattr(self, name), field.width)
+            for name, field in self.FIELDS.items()
+        }
+
+    def to_text(self, *, keys: bool = False) -> dict[str, str]:
+        """Every field as a person reads it. Secret keys are hidden unless `keys` is set."""
+        return {
+            name: "(hidden)"
+            if field.codec.secret and not keys
+            else field.codec.to_text(getattr(self, name), field.width)
+            for name, field in self.FIELDS.items()
+        }
+
+    def __setattr__(self, name: str, value: object) -> None:
+        raise AttributeError(f"records are immutable; use replace({name}=...)")
+
+    def __repr__(self) -> str:
+        shown = (
+            f"{name}={text!r}" if isinstance(getattr(self, name), str) else f"{name}={text}"
+            for name, text in self.to_text().items()
+        )
+        return f"{type(self).__name__}({', '.join(shown)})"

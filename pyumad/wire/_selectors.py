@@ -1,0 +1,63 @@
+"""Selectors: how a query bounds an MTU, a rate or a packet lifetime."""
+
+from collections.abc import Callable
+from typing import NamedTuple, Self
+
+from pyumad.wire._values import Code
+
+
+class Selector(Code):
+    GREATER_THAN = 0
+    LESS_THAN = 1
+    EXACTLY = 2
+    BEST = 3
+
+
+_SIGNS = {">": Selector.GREATER_THAN, "<": Selector.LESS_THAN, "=": Selector.EXACTLY}
+
+
+class Selection(NamedTuple):
+    """A selector with its value. Wherever one is taken, a bare value means `exactly`."""
+
+    selector: Selector
+    value: float | None = None
+
+    @classmethod
+    def of(cls, value: "Selection | float") -> "Selection":
+        return value if isinstance(value, Selection) else exactly(value)
+
+    @classmethod
+    def parse(cls, text: str, number: Callable[[str], float] = float) -> Self:
+        """Read `2048`, `>256`, `<1024` or `max`."""
+        text = text.strip().lower()
+        if text in ("max", "best"):
+            return cls(Selector.BEST)
+        if text[:2] in (">=", "<="):
+            raise ValueError(f"selectors are strict, so use {text[0]} with the next value")
+        if text[:1] in _SIGNS:
+            return cls(_SIGNS[text[0]], number(text[1:]))
+        return cls(Selector.EXACTLY, number(text))
+
+    def __str__(self) -> str:
+        words = str(self.selector).replace("_", " ")
+        return "the best available" if self.value is None else f"{words} {self.value:g}"
+
+
+def greater_than(value: float) -> Selection:
+    """Strictly more than `value`."""
+    return Selection(Selector.GREATER_THAN, value)
+
+
+def less_than(value: float) -> Selection:
+    """Strictly less than `value`."""
+    return Selection(Selector.LESS_THAN, value)
+
+
+def exactly(value: float) -> Selection:
+    """`value` and no other."""
+    return Selection(Selector.EXACTLY, value)
+
+
+def best() -> Selection:
+    """The largest MTU or rate, or the shortest packet lifetime, that is available."""
+    return Selection(Selector.BEST)

@@ -1,0 +1,36 @@
+from collections.abc import Sequence
+from typing import Any, Self, TypeVar, final, overload
+
+from numpy.typing import NDArray
+from typing_extensions import Buffer
+
+from pyumad.wire._record import Record
+from pyumad.wire._view import Field
+
+_T_co = TypeVar("_T_co", covariant=True)
+_R_co = TypeVar("_R_co", bound=Record, covariant=True)
+
+class Rows(Sequence[_T_co]):
+    def __len__(self) -> int: ...
+    @overload
+    def __getitem__(self, key: int) -> _T_co: ...
+    @overload
+    def __getitem__(self, key: slice) -> Self: ...
+
+@final
+class Table(Rows[_R_co]):
+    def __init__(
+        self, kind: type[_R_co], buffer: Buffer = b"", *, offset: int = 0, stride: int | None = None
+    ) -> None: ...
+    @property
+    def kind(self) -> type[_R_co]: ...
+    def column(self, name: str) -> Column: ...
+    def to_numpy(self) -> NDArray[Any]: ...
+
+@final
+class Column(Rows[Any]):
+    @property
+    def field(self) -> Field: ...
+    def sum(self) -> Any: ...
+    def to_numpy(self) -> NDArray[Any]: ...
+    def _packed(self) -> bytes: ...
