@@ -1,0 +1,296 @@
+"""The topology model: nodes, their ports, and the links between them.
+
+These are plain classes with slots because a big fabric has hundreds of thousands of them, and
+building them is most of what discovery does in Python. What is not known is None.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from typing import Literal, NamedTuple
+
+from pyumad.fabric._errors import TopologyError, UnknownNodeError
+from pyumad.wire._link import LinkSpeed, LinkWidth, link_rate
+from pyumad.wire._values import DEFAULT_GID_PREFIX, GID, GUID, NodeType, PhysicalState, PortState
+
+MAX_PORT = 254
+_SWITCH = NodeType.SWITCH
+
+
+class Node:
+    """A CA, switch or router. Its identity is its GUID: descriptions are often shared."""
+
+    __slots__ = (
+        "description",
+        "device_id",
+        "enhanced_port0",
+        "guid",
+        "port_count",
+        "ports",
+        "route",
+        "system_guid",
+        "type",
+        "vendor_id",
+    )
+
+    def __init__(self, guid: GUID, type: NodeType, description: str | None, port_count: int):
+        self.guid = guid
+        self.type = type
+        self.description = description
+        self.port_count = port_count  # not counting a switch's port 0
+        self.ports: dict[int, NodePort] = {}  # those that something is known about, by number
+        self.system_guid: GUID | None = None
+        self.vendor_id: int | None = None
+        self.device_id: int | None = None
+        self.enhanced_port0: bool | None = None
+        self.route: tuple[int, ...] | None = None  # the ports to leave by, from the origin
+
+    @property
+    def is_switch(self) -> bool:
+        return self.type is _SWITCH
+
+    @property
+    def name(self) -> str:
+        """The description, or the GUID of a node that has none."""
+        return self.description or repr(self.guid)
+
+    @property
+    def end_ports(self) -> list[NodePort]:
+        """The ports that have a GUID and a LID of their own: of a switch, port 0 alone."""
+        if self.type is _SWITCH:
+            return [self.ports[0]]
+        return [port for _, port in sorted(self.ports.items())]
+
+    @property
+    def lid(self) -> int | None:
+        """The LID of the first port that has one."""
+        return next((port.lid for port in self.end_ports if port.lid), None)
+
+    def port(self, number: int) -> NodePort:
+        """The port of that number, which is added to `ports` if nothing was known about it."""
+        port = self.ports.get(number)
+        if port is None:
+            if not 0 < number <= self.port_count:
+                raise UnknownNodeError(
+                    f"{self} has no port {number}: its ports are 1 to {self.port_count}"
+                )
+            port = self.ports[number] = NodePort(self, number)
+        return port
+
+    def __str__(self) -> str:
+        return f"{self.description!r} ({self.guid!r})" if self.description else repr(self.guid)
+
+    def __repr__(self) -> str:
+        return f"<Node {self.type} {self}>"
+
+
+class NodePort:
+    """One port of a node. A switch keeps its `guid`, `lid`, `lmc` and `prefix` on port 0."""
+
+    __slots__ = (
+        "guid",
+        "lid",
+        "link",
+        "lmc",
+        "node",
+        "number",
+        "physical_state",
+        "prefix",
+        "speeds",
+        "state",
+        "widths",
+    )
+
+    def __init__(self, node: Node, number: int) -> None:
+        self.node = node
+        self.number = number
+        self.link: Link | None = None
+        self.guid: GUID | None = None
+        self.lid: int | None = None  # None until a subnet manager assigns one
+        self.lmc: int | None = None
+        self.prefix: int | None = None  # the subnet's: the upper half of the port's GID
+        self.state: PortState | None = None
+        self.physical_state: PhysicalState | None = None
+        self.widths: LinkWidth | None = None  # all that the port supports
+        self.speeds: frozenset[LinkSpeed] | None = None
+
+    @property
+    def remote(self) -> NodePort | None:
+        """The port at the other end of the cable."""
+        link = self.link
+        if link is None:
+            return None
+        return link.b if link.a is self else link.a
+
+    @property
+    def end_port(self) -> NodePort:
+        """The port whose LID and GUID address this one: itself, or port 0 of its switch."""
+        return self.node.ports[0] if self.node.type is _SWITCH else self
+
+    @property
+    def gid(self) -> GID | None:
+        """The port's GID, under the default prefix if its own is not known."""
+        if self.guid is None:
+            return None
+        return GID.from_parts(self.prefix or DEFAULT_GID_PREFIX, self.guid)
+
+    def __str__(self) -> str:
+        return f"{self.node} port {self.number}"
+
+    def __repr__(self) -> str:
+        return f"<NodePort {self}>"
+
+
+class Link:
+    """A cable between ports `a` and `b`, with the width and speed that it runs at."""
+
+    __slots__ = ("a", "b", "speed", "width")
+
+    def __init__(self, a: NodePort, b: NodePort, width: LinkWidth | None, speed: LinkSpeed | None):
+        self.a = a
+        self.b = b
+        self.width = width
+        self.speed = speed
+
+    @property
+    def rate(self) -> float | None:
+        """The rate in Gb/s, as a PathRecord gives it."""
+        return link_rate(self.width, self.speed) if self.width and self.speed else None
+
+    @property
+    def best_width(self) -> LinkWidth | None:
+        """The greatest width that both ends support."""
+        a, b = self.a.widths, self.b.widths
+        return (a & b).widest if a and b else None
+
+    @property
+    def best_speed(self) -> LinkSpeed | None:
+        """The highest speed that both ends support."""
+        a, b = self.a.speeds, self.b.speeds
+        return max(a & b, default=None) if a and b else None
+
+    @property
+    def degraded(self) -> bool:
+        """Whether the link is known to run narrower or slower than both ends support."""
+        width, speed = self.best_width, self.best_speed
+        narrow = width and self.width and self.width.lanes < width.lanes
+        return bool(narrow or (speed and self.speed and self.speed < speed))
+
+    def __repr__(self) -> str:
+        return f"<Link {self.a} to {self.b}, {self.width or '?'} {self.speed or '?'}>"
+
+
+Cause = Literal["no_answer", "refused", "invalid", "duplicate_guid", "too_far", "no_lid", "cut"]
+
+
+class Failure(NamedTuple):
+    """Something that a sweep or a file could not tell.
+
+    `guid` and `port` say where: the node that failed, or the last one before it and the port
+    that leads on. `route` is the directed route that was tried.
+    """
+
+    cause: Cause
+    message: str
+    route: tuple[int, ...] | None = None
+    guid: GUID | None = None
+    port: int | None = None
+
+
+class Fabric:
+    """Nodes and links, of one subnet or of several joined by routers."""
+
+    def __init__(self) -> None:
+        self.nodes: list[Node] = []
+        self.links: list[Link] = []
+        self.failures: list[Failure] = []
+        self.origin: NodePort | None = None  # the port that the fabric was seen from
+        self.time: float | None = None  # when, in seconds since the epoch
+        self.simulated: bool | None = None
+        self._by_guid: dict[int, Node] = {}
+
+    @property
+    def complete(self) -> bool:
+        """False if anything is known to be missing; `failures` says what."""
+        return not self.failures
+
+    @property
+    def switches(self) -> list[Node]:
+        return [node for node in self.nodes if node.type is _SWITCH]
+
+    @property
+    def cas(self) -> list[Node]:
+        return [node for node in self.nodes if node.type is NodeType.CA]
+
+    @property
+    def routers(self) -> list[Node]:
+        return [node for node in self.nodes if node.type is NodeType.ROUTER]
+
+    def end_ports(self) -> Iterator[NodePort]:
+        """Every port that has a GUID and a LID of its own."""
+        for node in self.nodes:
+            yield from node.end_ports
+
+    def add_node(self, guid: int, type: NodeType, description: str | None, port_count: int) -> Node:
+        """Add a node. A switch starts with its port 0, which has the node's GUID."""
+        if guid in self._by_guid:
+            raise TopologyError(f"two nodes have the GUID {guid:#018x}")
+        if not 0 <= port_count <= MAX_PORT:
+            raise TopologyError(f"a node has at most {MAX_PORT} ports, not {port_count}")
+        node = self._by_guid[guid] = Node(GUID(guid), type, description, port_count)
+        if type is _SWITCH:
+            port = node.ports[0] = NodePort(node, 0)
+            port.guid = node.guid
+        self.nodes.append(node)
+        return node
+
+    def connect(
+        self,
+        a: NodePort,
+        b: NodePort,
+        *,
+        width: LinkWidth | None = None,
+        speed: LinkSpeed | None = None,
+    ) -> Link:
+        """Cable two free ports together. They may be the same one, as with a loopback plug."""
+        for port in a, b:
+            if port.link is not None:
+                raise TopologyError(f"{port} is already cabled to {port.remote}")
+            if not port.number:
+                raise TopologyError(f"{port} is inside the switch and takes no cable")
+        link = a.link = b.link = Link(a, b, width, speed)
+        self.links.append(link)
+        return link
+
+    def get(self, guid: int) -> Node | None:
+        """The node with this node GUID, in constant time."""
+        return self._by_guid.get(guid)
+
+    def node(self, name: int | str | GID) -> Node:
+        """The one node with this LID, node or port GUID, GID or description (in any case).
+
+        The first word of a description, usually the host name, will do where nothing else fits.
+        """
+        from pyumad.fabric._lookup import find
+
+        return find(self, name)[0]
+
+    def port(self, name: int | str | GID) -> NodePort:
+        """The end port that `name` addresses; for a whole node, its first port with a link."""
+        from pyumad.fabric._lookup import find
+
+        node, port = find(self, name)
+        if port is not None:
+            return port
+        ports = node.end_ports or [node.port(1)]
+        return next((port for port in ports if port.link), ports[0])
+
+    def rename(self, names: Mapping[GUID, str]) -> None:
+        """Replace the descriptions of the nodes in `names`, as a node name map asks."""
+        for guid, name in names.items():
+            if node := self._by_guid.get(guid):
+                node.description = name
+
+    def __repr__(self) -> str:
+        partial = f", {len(self.failures)} failures" if self.failures else ""
+        return f"<Fabric of {len(self.nodes)} nodes, {len(self.links)} links{partial}>"
