@@ -29,6 +29,7 @@ class _Bits(NamedTuple):
     component: int | None = None
     components: int = 1
     role: str = "field"
+    original: str = ""
 
 
 def bits(
@@ -58,6 +59,11 @@ def embedded(*, component: int | None = None) -> Any:
     Name it as a base class too, so that type checkers see those fields.
     """
     return _Bits(0, component=component, role="embedded")
+
+
+def renamed(original: str) -> Any:
+    """Give this name to a field of the next embedded record, whose own name is taken."""
+    return _Bits(0, role="renamed", original=original)
 
 
 class _Nested(_codecs.Codec):
@@ -118,8 +124,12 @@ class _Layout:
         self.fields: dict[str, Field] = {}
         self.parts: dict[str, Field] = {}  # embedded records, whole
         self.defaults: dict[str, Any] = {}
+        self.names: dict[str, str] = {}  # for the next embedded record's fields
 
     def add(self, name: str, hint: Any, spec: _Bits) -> None:
+        if spec.role == "renamed":
+            self.names[spec.original] = name
+            return
         if spec.component is not None:
             self.component = spec.component
         if spec.role == "embedded":
@@ -140,14 +150,15 @@ class _Layout:
         self.component += spec.components
 
     def extend(self, kind: type["Record"]) -> None:
-        for name, old in kind._FIELDS.items():
-            mask = old.component << self.component
+        for old in kind._FIELDS.values():
+            name, mask = self.names.pop(old.name, old.name), old.component << self.component
             new = Field(name, self.offset + old.offset, old.width, mask, old.codec)
-            if name in kind.FIELDS:
+            if old.name in kind.FIELDS:
                 self._put(new)
             else:
                 self.parts[name] = new
-        self.defaults |= kind._DEFAULT_VALUES
+            if old.name in kind._DEFAULT_VALUES:
+                self.defaults[name] = kind._DEFAULT_VALUES[old.name]
         self.offset += kind.SIZE * 8
         self.component += kind._COMPONENTS
 

@@ -1,0 +1,189 @@
+"""PortInfo, and how a link's speed is spread over three generations of its fields."""
+
+from typing import Annotated
+
+from pyumad.wire._codecs import Quantity
+from pyumad.wire._link import LinkSpeed, LinkWidth
+from pyumad.wire._record import Record, bits, reserved
+from pyumad.wire._units import MTU, Hex, Key
+from pyumad.wire._values import Flags, PhysicalState, PortState
+
+VLCount = Annotated[int | None, Quantity({1: 1, 2: 2, 3: 4, 4: 8, 5: 15}, "data VLs")]
+
+
+class PortCapability(Flags):
+    SM = 1 << 1
+    NOTICE = 1 << 2
+    TRAP = 1 << 3
+    OPTIONAL_IPD = 1 << 4
+    AUTOMATIC_MIGRATION = 1 << 5
+    SL_MAPPING = 1 << 6
+    M_KEY_NVRAM = 1 << 7
+    PKEY_NVRAM = 1 << 8
+    LED_INFO = 1 << 9
+    SM_DISABLED = 1 << 10
+    SYSTEM_IMAGE_GUID = 1 << 11
+    EXTERNAL_PORT_PKEY_TRAP = 1 << 12
+    CABLE_INFO = 1 << 13
+    EXTENDED_SPEEDS = 1 << 14
+    CAPABILITY_MASK2 = 1 << 15
+    COMMUNICATION_MANAGEMENT = 1 << 16
+    SNMP_TUNNELING = 1 << 17
+    REINIT = 1 << 18
+    DEVICE_MANAGEMENT = 1 << 19
+    VENDOR_CLASS = 1 << 20
+    DIRECTED_NOTICE = 1 << 21
+    CAPABILITY_MASK_NOTICE = 1 << 22
+    BOOT_MANAGEMENT = 1 << 23
+    ROUND_TRIP_LATENCY = 1 << 24
+    CLIENT_REREGISTER = 1 << 25
+    OTHER_LOCAL_CHANGES_NOTICE = 1 << 26
+    SPEED_WIDTH_PAIRS_TABLE = 1 << 27
+    VENDOR_MADS_TABLE = 1 << 28
+    MULTICAST_PKEY_TRAP_SUPPRESSION = 1 << 29
+    MULTICAST_FDB_TOP = 1 << 30
+    HIERARCHY_INFO = 1 << 31
+
+
+class PortCapability2(Flags):
+    SET_NODE_DESCRIPTION = 1 << 0
+    PORT_INFO_EXTENDED = 1 << 1
+    VIRTUALIZATION = 1 << 2
+    SWITCH_PORT_STATE_TABLE = 1 << 3
+    WIDTH_2X = 1 << 4
+    HDR = 1 << 5
+    M_KEY_PROTECTION_EXTENDED = 1 << 6
+    ENHANCED_TRAP_128 = 1 << 7
+    PARTITION_TOP = 1 << 8
+    ENHANCED_QOS_ARBITER = 1 << 9
+    NDR = 1 << 10
+    EXTENDED_SPEEDS2 = 1 << 11
+
+
+# What each bit of a speed field stands for, lowest bit first.
+SPEED_BITS = (LinkSpeed.SDR, LinkSpeed.DDR, LinkSpeed.QDR)
+SPEED_EXT_BITS = (LinkSpeed.FDR, LinkSpeed.EDR, LinkSpeed.HDR, LinkSpeed.NDR)
+SPEED_EXT2_BITS = (LinkSpeed.XDR,)
+SPEED_MLNX_BITS = (LinkSpeed.FDR10,)
+_EXT_DISABLED = 30
+
+
+class MlnxExtPortInfo(Record, attribute=0xFF90):
+    """Mellanox's addition to PortInfo. Only here does FDR10, as bit 0, differ from QDR."""
+
+    _1 = reserved(24)
+    state_change_enable: Hex = bits(8)
+    _2 = reserved(24)
+    link_speed_supported: Hex = bits(8)
+    _3 = reserved(24)
+    link_speed_enabled: Hex = bits(8)
+    _4 = reserved(24)
+    link_speed_active: Hex = bits(8)
+    _5 = reserved(384)
+
+
+class PortInfo(Record, attribute=0x0015):
+    """One port; the modifier is its number. Of a switch, only port 0 has LIDs, keys and masks."""
+
+    m_key: Key = bits(64)
+    gid_prefix: Hex = bits(64)
+    lid: int = bits(16)
+    sm_lid: int = bits(16)
+    capability_mask: PortCapability = bits(32)
+    diagnostic_code: Hex = bits(16)
+    m_key_lease_period: int = bits(16)
+    local_port: int = bits(8)
+    link_width_enabled: LinkWidth = bits(8)
+    link_width_supported: LinkWidth = bits(8)
+    link_width_active: LinkWidth = bits(8)
+    link_speed_supported: Hex = bits(4)
+    state: PortState = bits(4)
+    physical_state: PhysicalState = bits(4)
+    link_down_default_state: PhysicalState = bits(4)
+    m_key_protection: int = bits(2)
+    _1 = reserved(3)
+    lmc: int = bits(3)
+    link_speed_active: Hex = bits(4)
+    link_speed_enabled: Hex = bits(4)
+    neighbor_mtu: MTU = bits(4)
+    sm_sl: int = bits(4)
+    vl_capacity: VLCount = bits(4)
+    init_type: Hex = bits(4)
+    vl_high_limit: int = bits(8)
+    vl_arbitration_high_capacity: int = bits(8)
+    vl_arbitration_low_capacity: int = bits(8)
+    init_type_reply: Hex = bits(4)
+    mtu_capacity: MTU = bits(4)
+    vl_stall_count: int = bits(3)
+    hoq_lifetime: int = bits(5)
+    operational_vls: VLCount = bits(4)
+    partition_enforcement_inbound: bool = bits(1)
+    partition_enforcement_outbound: bool = bits(1)
+    filter_raw_inbound: bool = bits(1)
+    filter_raw_outbound: bool = bits(1)
+    m_key_violations: int = bits(16)
+    pkey_violations: int = bits(16)
+    qkey_violations: int = bits(16)
+    guid_capacity: int = bits(8)
+    client_reregister: bool = bits(1)
+    multicast_pkey_trap_suppression: int = bits(2)
+    subnet_timeout: int = bits(5)
+    _2 = reserved(3)
+    response_time: int = bits(5)
+    physical_error_threshold: int = bits(4)
+    overrun_error_threshold: int = bits(4)
+    max_credit_hint: int = bits(16)
+    _3 = reserved(1)  # XDR's fields were cut from a reserved byte, which had one component
+    link_speed_ext2_active: Hex = bits(2, components=0)
+    link_speed_ext2_supported: Hex = bits(2, components=0)
+    link_speed_ext2_enabled: Hex = bits(3, components=0)
+    round_trip_latency: int = bits(24)
+    capability_mask2: PortCapability2 = bits(16)
+    link_speed_ext_active: Hex = bits(4)
+    link_speed_ext_supported: Hex = bits(4)
+    _4 = reserved(3)
+    link_speed_ext_enabled: Hex = bits(5)
+
+    def active_speed(
+        self, *, port0: "PortInfo | None" = None, mlnx: MlnxExtPortInfo | None = None
+    ) -> LinkSpeed | None:
+        """The speed of each lane, or None if the port reports none that we know.
+
+        For a switch give `port0`, whose capability masks say which speed fields count.
+        Without `mlnx`, FDR10 reads as QDR.
+        """
+        return max(self._speeds("active", port0, mlnx), default=None)
+
+    def enabled_speeds(
+        self, *, port0: "PortInfo | None" = None, mlnx: MlnxExtPortInfo | None = None
+    ) -> tuple[LinkSpeed, ...]:
+        """The speeds that the port may train to, slowest first. Options as for `active_speed`."""
+        return self._speeds("enabled", port0, mlnx)
+
+    def supported_speeds(
+        self, *, port0: "PortInfo | None" = None, mlnx: MlnxExtPortInfo | None = None
+    ) -> tuple[LinkSpeed, ...]:
+        """The speeds that the port is built for, slowest first. Options as for `active_speed`."""
+        return self._speeds("supported", port0, mlnx)
+
+    def _speeds(
+        self, which: str, port0: "PortInfo | None", mlnx: MlnxExtPortInfo | None
+    ) -> tuple[LinkSpeed, ...]:
+        masks = self if port0 is None else port0
+        speeds = _named(getattr(self, f"link_speed_{which}"), SPEED_BITS)
+        if mlnx is not None:
+            speeds += _named(getattr(mlnx, f"link_speed_{which}"), SPEED_MLNX_BITS)
+        if PortCapability.EXTENDED_SPEEDS not in masks.capability_mask:
+            return speeds
+        if (extended := getattr(self, f"link_speed_ext_{which}")) != _EXT_DISABLED:
+            speeds += _named(extended, SPEED_EXT_BITS)
+        if (
+            PortCapability.CAPABILITY_MASK2 in masks.capability_mask
+            and PortCapability2.EXTENDED_SPEEDS2 in masks.capability_mask2
+        ):
+            speeds += _named(getattr(self, f"link_speed_ext2_{which}"), SPEED_EXT2_BITS)
+        return speeds
+
+
+def _named(field: int, speeds: tuple[LinkSpeed, ...]) -> tuple[LinkSpeed, ...]:
+    return tuple(speed for bit, speed in enumerate(speeds) if field >> bit & 1)
