@@ -3,7 +3,7 @@
 from typing import Annotated
 
 from pyumad.wire._codecs import Quantity
-from pyumad.wire._link import LinkSpeed, LinkWidth
+from pyumad.wire._link import EXT2_SPEED_BITS, EXT_SPEED_BITS, SPEED_BITS, LinkSpeed, LinkWidth
 from pyumad.wire._record import Record, bits, reserved
 from pyumad.wire._units import MTU, Hex, Key
 from pyumad.wire._values import Flags, PhysicalState, PortState
@@ -60,11 +60,7 @@ class PortCapability2(Flags):
     EXTENDED_SPEEDS2 = 1 << 11
 
 
-# What each bit of a speed field stands for, lowest bit first.
-SPEED_BITS = (LinkSpeed.SDR, LinkSpeed.DDR, LinkSpeed.QDR)
-SPEED_EXT_BITS = (LinkSpeed.FDR, LinkSpeed.EDR, LinkSpeed.HDR, LinkSpeed.NDR)
-SPEED_EXT2_BITS = (LinkSpeed.XDR,)
-SPEED_MLNX_BITS = (LinkSpeed.FDR10,)
+_MLNX_SPEED_BITS = {LinkSpeed.FDR10: 1}
 _EXT_DISABLED = 30
 
 
@@ -172,18 +168,18 @@ class PortInfo(Record, attribute=0x0015):
         masks = self if port0 is None else port0
         speeds = _named(getattr(self, f"link_speed_{which}"), SPEED_BITS)
         if mlnx is not None:
-            speeds += _named(getattr(mlnx, f"link_speed_{which}"), SPEED_MLNX_BITS)
+            speeds += _named(getattr(mlnx, f"link_speed_{which}"), _MLNX_SPEED_BITS)
         if PortCapability.EXTENDED_SPEEDS not in masks.capability_mask:
             return speeds
         if (extended := getattr(self, f"link_speed_ext_{which}")) != _EXT_DISABLED:
-            speeds += _named(extended, SPEED_EXT_BITS)
+            speeds += _named(extended, EXT_SPEED_BITS)
         if (
             PortCapability.CAPABILITY_MASK2 in masks.capability_mask
             and PortCapability2.EXTENDED_SPEEDS2 in masks.capability_mask2
         ):
-            speeds += _named(getattr(self, f"link_speed_ext2_{which}"), SPEED_EXT2_BITS)
+            speeds += _named(getattr(self, f"link_speed_ext2_{which}"), EXT2_SPEED_BITS)
         return speeds
 
 
-def _named(field: int, speeds: tuple[LinkSpeed, ...]) -> tuple[LinkSpeed, ...]:
-    return tuple(speed for bit, speed in enumerate(speeds) if field >> bit & 1)
+def _named(field: int, speeds: dict[LinkSpeed, int]) -> tuple[LinkSpeed, ...]:
+    return tuple(speed for speed, bit in speeds.items() if field & bit)

@@ -201,8 +201,10 @@ class MCMemberRecord(Record, attribute=0x0038):
     hop_limit: int = bits(8)
     scope: int = bits(4)
     join_state: JoinState = bits(4)
-    proxy_join: bool = bits(1)
-    _1 = reserved(23)
+    # The specification has the top bit of this byte. OpenSM, on little-endian hosts, sets the
+    # bottom one. Either reads as True, and True is written as OpenSM writes it.
+    proxy_join: bool = bits(8)
+    _1 = reserved(16)
 
 
 class TraceRecord(Record, attribute=0x0039):
