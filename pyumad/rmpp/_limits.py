@@ -1,0 +1,127 @@
+"""The bounds and timers of pyumad's own RMPP."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from pyumad.errors import OptionError
+
+_MIB = 1 << 20
+
+_RANGES: dict[str, tuple[float, float]] = {
+    "message_size": (256, 2047 * _MIB),
+    "open_transfers": (1, 65536),
+    "total_bytes": (256, 1 << 48),
+    "remembered": (0, 1 << 20),
+    "window": (1, 256),
+    "retries": (0, 255),
+    "packet_lifetime": (0, 31),
+    "return_lifetime": (0, 31),
+    "resp_time_value": (0, 30),
+    "min_response": (0.001, 300),
+    "max_response": (0.001, 300),
+    "min_silence": (0, 86400),
+    "total_time": (0.001, 86400),
+}
+_SECONDS = {"min_response", "max_response", "min_silence", "total_time"}
+_OPTIONAL = {"return_lifetime", "total_time"}
+
+
+class Limits:
+    """What a peer may make RMPP hold, and how long RMPP waits for a peer.
+
+    Sizes are bytes and times are seconds. The two lifetimes and `resp_time_value` are the
+    specification's exponents: n stands for 4.096 microseconds times 2**n.
+    """
+
+    def __init__(
+        self,
+        *,
+        message_size: int = 256 * _MIB,
+        open_transfers: int = 1024,
+        total_bytes: int = 512 * _MIB,
+        remembered: int = 8192,
+        window: int = 64,
+        retries: int = 7,
+        packet_lifetime: int = 18,
+        return_lifetime: int | None = None,
+        resp_time_value: int = 16,
+        min_response: float = 0.05,
+        max_response: float = 20.0,
+        min_silence: float = 10.0,
+        total_time: float | None = None,
+    ) -> None:
+        self.message_size = message_size
+        """The largest message, headers included."""
+        self.open_transfers = open_transfers
+        """Transfers under way at once, in each direction."""
+        self.total_bytes = total_bytes
+        """Memory held by the transfers under way, in each direction."""
+        self.remembered = remembered
+        """Finished transfers kept in mind, so that a repeat is not delivered again."""
+        self.window = window
+        """Segments that a sender may send ahead of our ACK."""
+        self.retries = retries
+        """Resends without progress before a sender gives up."""
+        self.packet_lifetime = packet_lifetime
+        """PacketLifeTime of the path to the peer."""
+        self.return_lifetime = return_lifetime
+        """PacketLifeTime of the path back, if it differs."""
+        self.resp_time_value = resp_time_value
+        """The peer's RespTimeValue, until its segments give an RRespTime."""
+        self.min_response = min_response
+        """The floor under the wait for an ACK."""
+        self.max_response = max_response
+        """The ceiling over it."""
+        self.min_silence = min_silence
+        """The least time that a receiver waits for a silent sender."""
+        self.total_time = total_time
+        """A fixed time for a whole transfer, in place of one that grows with its length."""
+        self.check()
+
+    def check(self) -> None:
+        """Raise OptionError if a value is out of range."""
+        for name, (low, high) in _RANGES.items():
+            value = getattr(self, name)
+            if value is None and name in _OPTIONAL:
+                continue
+            kinds = (int, float) if name in _SECONDS else int
+            if not isinstance(value, kinds) or not low <= value <= high:
+                unit = "seconds" if name in _SECONDS else "a whole number"
+                raise OptionError(
+                    f"the RMPP limit {name} cannot be {value!r}: give {unit} from {low} to {high}"
+                )
+        if self.min_response > self.max_response:
+            raise OptionError(
+                f"the RMPP limit min_response ({self.min_response}) "
+                f"is above max_response ({self.max_response})"
+            )
+
+    def replace(self, **changes: Any) -> Limits:
+        """A copy with these values changed."""
+        return Limits(**vars(self) | changes)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Limits) and vars(self) == vars(other)
+
+    def __repr__(self) -> str:
+        changed = vars(self).items() - vars(Limits()).items()
+        return f"Limits({', '.join(f'{name}={value!r}' for name, value in sorted(changed))})"
+
+
+def linux_limits() -> Limits:
+    """What Linux's RMPP hard-codes, for the simulator to play it.
+
+    Linux takes the retries from each send; 3 is what OpenSM asks for.
+    """
+    return Limits(
+        message_size=2047 * _MIB,
+        open_transfers=65536,
+        total_bytes=1 << 48,
+        window=64,
+        retries=3,
+        min_response=2,
+        max_response=2,
+        min_silence=40,
+        total_time=40,
+    )
