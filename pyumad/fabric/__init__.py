@@ -7,6 +7,7 @@ from pyumad.fabric._errors import (
     UnknownNodeError,
 )
 from pyumad.fabric._fat_tree import fat_tree
+from pyumad.fabric._files import load, load_node_names
 from pyumad.fabric._model import Fabric, Failure, Link, Node, NodePort
 
 __all__ = [
@@ -20,4 +21,6 @@ __all__ = [
     "TopologyFileError",
     "UnknownNodeError",
     "fat_tree",
+    "load",
+    "load_node_names",
 ]
