@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from enum import IntEnum, IntFlag
 from functools import lru_cache
+from operator import index
 from typing import Any
 
 from pyumad.wire._values import GID, GUID
@@ -211,9 +212,12 @@ class Array(Codec):
         if len(elements) > self.count:
             raise ValueError(f"it takes at most {self.count} elements")
         if self.element.binary:
-            return b"".join(element.ljust(self.width // 8, b"\0") for element in elements)
+            size = self.width // 8
+            if any(len(element) > size for element in elements):
+                raise ValueError(f"each element takes at most {size} bytes")
+            return b"".join(element.ljust(size, b"\0") for element in elements)
         number = 0
-        for element in elements:
+        for element in map(index, elements):
             if element >> self.width:
                 raise ValueError(f"each element takes 0 to {(1 << self.width) - 1}")
             number = number << self.width | element

@@ -166,6 +166,8 @@ class _Layout:
         return (1 << components) - 1 << self.component
 
     def _put(self, field: Field) -> None:
+        if hasattr(Record, field.name):
+            raise TypeError(f"a field cannot be named {field.name}: every record has that already")
         if self.fields.setdefault(field.name, field) is not field:
             raise TypeError(f"two fields are named {field.name}")
 
@@ -245,8 +247,8 @@ class Record(View):
             selector = f"{name}_selector"
             if selector in cls.FIELDS and selector not in values:
                 values[selector], values[name] = Selection.of(value)
-                if values[name] is None:
-                    values[name] = getattr(cls(), name)
+                if values[name] is None:  # OpenSM refuses a masked code 0, even for `best`
+                    del values[name]
             elif isinstance(value, Selection):
                 raise FieldError(f"{cls.__name__}.{name} has no selector: give a plain value")
         return cls(**values), cls.mask(*values)

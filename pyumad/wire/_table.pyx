@@ -37,7 +37,10 @@ cdef class Rows:
 
     def __getitem__(self, key):
         cdef Rows part
-        chosen = range(self.length)[key]
+        try:
+            chosen = range(self.length)[key]
+        except IndexError:
+            raise IndexError(f"there is no row {key} among {self.length}") from None
         if not isinstance(chosen, range):
             return self.at(self.data + self.stride * <Py_ssize_t>chosen)
         part = self.place(self.blank())
@@ -90,7 +93,10 @@ cdef class Table(Rows):
         if self.kind is not None:
             raise AttributeError("tables are immutable")
         self.kind, self.size = kind, kind.SIZE
-        self.owner = memoryview(buffer).cast("B")[offset:]
+        octets = memoryview(buffer).cast("B")
+        if not 0 <= offset <= len(octets):
+            raise MalformedError(f"the table starts at byte {offset} of only {len(octets)}")
+        self.owner = octets[offset:]
         cdef Py_buffer *memory = PyMemoryView_GET_BUFFER(self.owner)
         self.data = <unsigned char *>memory.buf
         if memory.len == 0:  # an SA gives an empty table a stride of 0

@@ -1,0 +1,43 @@
+import pytest
+
+from pyumad.wire import LinkSpeed, MlnxExtPortInfo, PortInfo
+
+EVERY_FIELD_SET = PortInfo(link_speed_active=4, link_speed_ext_active=8, link_speed_ext2_active=1)
+
+
+@pytest.mark.parametrize(
+    ("mask", "mask2", "speed"),
+    [
+        (0x0000, 0x000, "QDR"),
+        (0x4000, 0x000, "NDR"),
+        (0x4000, 0x800, "NDR"),
+        (0x8000, 0x800, "QDR"),
+        (0xC000, 0x800, "XDR"),
+    ],
+)
+def test_capability_masks_say_which_speed_field_counts(mask, mask2, speed):
+    masks = {"capability_mask": mask, "capability_mask2": mask2}
+    assert EVERY_FIELD_SET.replace(**masks).active_speed() is LinkSpeed[speed]
+    assert EVERY_FIELD_SET.active_speed(port0=PortInfo(**masks)) is LinkSpeed[speed]
+
+
+def test_fdr10_shows_only_with_the_vendor_attribute():
+    port = PortInfo(link_speed_active=4)
+    assert port.active_speed() is LinkSpeed.QDR
+    assert port.active_speed(mlnx=MlnxExtPortInfo(link_speed_active=1)) is LinkSpeed.FDR10
+
+
+def test_a_port_that_reports_no_speed_has_none():
+    assert PortInfo().active_speed() is None
+
+
+def test_30_disables_the_extended_speeds():
+    port = PortInfo(
+        capability_mask=0x4000,
+        link_speed_supported=5,
+        link_speed_enabled=1,
+        link_speed_ext_supported=6,
+        link_speed_ext_enabled=30,
+    )
+    assert list(map(str, port.supported_speeds())) == ["SDR", "QDR", "EDR", "HDR"]
+    assert port.enabled_speeds() == (LinkSpeed.SDR,)
