@@ -1,4 +1,4 @@
-"""Reading JSON snapshots. `_json.py` writes them, and docs/topology.md gives the format."""
+"""Reading JSON snapshots. `_write_json.py` writes them, and docs/topology.md gives the format."""
 
 import json
 import re
@@ -9,10 +9,9 @@ from typing import Any, TypeVar, cast, get_args
 from pyumad.errors import Error
 from pyumad.fabric._errors import TopologyFileError
 from pyumad.fabric._model import MAX_PORT, Cause, Fabric, Failure, NodePort
+from pyumad.fabric._write_json import FORMAT
 from pyumad.wire._link import WIDTH_OF_LANES, LinkSpeed, LinkWidth
 from pyumad.wire._values import GUID, MAX_UNICAST_LID, Code, NodeType, PhysicalState, PortState
-
-FORMAT = 1
 
 _T = TypeVar("_T")
 _START = re.compile(r'^[ \t]*\{\s*"', re.M)

@@ -1,0 +1,94 @@
+"""What changed between two views of a fabric."""
+
+from typing import NamedTuple
+
+from pyumad.fabric._model import Fabric, Link, Node, NodePort
+
+
+class Move(NamedTuple):
+    """A cable of which one end stayed, at `port`, while the other went from `old` to `new`."""
+
+    port: NodePort
+    old: NodePort
+    new: NodePort
+
+
+class Slowdown(NamedTuple):
+    """A cable that is narrower or slower than it was."""
+
+    old: Link
+    new: Link
+
+
+class Diff(NamedTuple):
+    """What is removed belongs to the old fabric, and the rest to the new. False if nothing."""
+
+    added_nodes: list[Node]
+    removed_nodes: list[Node]
+    added_links: list[Link]
+    removed_links: list[Link]
+    moved: list[Move]
+    degraded: list[Slowdown]
+
+    def __bool__(self) -> bool:
+        return any(self)
+
+
+def diff(old: Fabric, new: Fabric) -> Diff:
+    """Compare two fabrics by GUID. LIDs and descriptions change freely, and do not count."""
+    twins = _twins(old, new)
+    kept = set(twins.values())
+
+    def twin(port: NodePort) -> NodePort | None:
+        node = twins.get(port.node)
+        return node.ports.get(port.number) if node else None
+
+    fresh = dict.fromkeys(new.links)
+    gone, moved, degraded = [], [], []
+    for link in old.links:
+        a = twin(link.a)
+        if a and a.link and a.remote is twin(link.b):
+            fresh.pop(a.link, None)
+            if _slower(link, a.link):
+                degraded.append(Slowdown(link, a.link))
+        else:
+            gone.append(link)
+
+    # A host is what moves, so its end of a cable is tried first: two hosts that swap switch ports
+    # are two moves. A port that now leads to a new node in place of a removed one is no move.
+    for from_switch in False, True:
+        unexplained = []
+        for link in gone:
+            for end, far in (link.a, link.b), (link.b, link.a):
+                port = twin(end) if end.node.is_switch is from_switch else None
+                if not (port and port.remote and port.link in fresh):
+                    continue
+                if far.node in twins or port.remote.node in kept:
+                    del fresh[port.link]
+                    moved.append(Move(port, far, port.remote))
+                    if _slower(link, port.link):
+                        degraded.append(Slowdown(link, port.link))
+                    break
+            else:
+                unexplained.append(link)
+        gone = unexplained
+
+    added = [node for node in new.nodes if node not in kept]
+    removed = [node for node in old.nodes if node not in twins]
+    return Diff(added, removed, list(fresh), gone, moved, degraded)
+
+
+def _twins(old: Fabric, new: Fabric) -> dict[Node, Node]:
+    """Each old node's new self. Port GUIDs count too, as `ibnetdiscover -p` gives no others."""
+    by_port = {port.guid: port.node for port in new.end_ports() if port.guid}
+    twins = {}
+    for node in old.nodes:
+        guids = (port.guid for port in node.end_ports if port.guid)
+        if twin := new.get(node.guid) or next(filter(None, map(by_port.get, guids)), None):
+            twins[node] = twin
+    return twins
+
+
+def _slower(old: Link, new: Link) -> bool:
+    narrower = old.width and new.width and new.width.lanes < old.width.lanes
+    return bool(narrower or (old.speed and new.speed and new.speed < old.speed))

@@ -1,0 +1,40 @@
+"""Telling hosts from switches' own adapters, and leaves from spines."""
+
+from collections.abc import Iterator
+
+from pyumad.fabric._model import Fabric, Node
+from pyumad.wire._values import NodeType
+
+
+def is_host(node: Node) -> bool:
+    """Whether this is a computer's CA. Switches with SHARP each have a CA inside them too."""
+    return node.type is NodeType.CA and not (node.description or "").endswith("Aggregation Node")
+
+
+def neighbours(node: Node) -> Iterator[Node]:
+    """The node at the far end of each cable, in port order."""
+    return (remote.node for _, port in sorted(node.ports.items()) if (remote := port.remote))
+
+
+def tiers(fabric: Fabric) -> list[list[Node]]:
+    """The switches, leaves first, by their distance from the nearest leaf.
+
+    A leaf is a switch with hosts. But a spine may carry a few as well (a subnet manager, storage),
+    so of two switches cabled together, one with under a quarter of the other's hosts is no leaf.
+    """
+    switches = fabric.switches
+    hosts = {switch: sum(map(is_host, neighbours(switch))) for switch in switches}
+    tier = [
+        switch
+        for switch in switches
+        if hosts[switch] and all(hosts.get(n, 0) <= 4 * hosts[switch] for n in neighbours(switch))
+    ]
+    left = dict.fromkeys(switches)
+    found = []
+    while left:
+        tier = tier or list(left)  # no leaf leads to these
+        found.append(tier)
+        for switch in tier:
+            del left[switch]
+        tier = list({n: None for switch in tier for n in neighbours(switch) if n in left})
+    return found

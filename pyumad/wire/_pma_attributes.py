@@ -1,0 +1,137 @@
+"""The attributes of performance management.
+
+The port goes in `port_select`, not in the modifier. A Set clears the counters whose bits are set
+in `counter_select`, counting fields from bit 0. Counters stop at all ones instead of wrapping.
+"""
+
+from pyumad.wire._record import Record, bits, reserved
+from pyumad.wire._units import Hex
+from pyumad.wire._values import Flags
+
+ALL_PORTS = 0xFF
+DATA_UNIT = 4  # bytes per count of xmit_data and rcv_data, whatever the link's width
+
+
+class PmaCapability(Flags):
+    """The PMA's ClassPortInfo: `capability_mask`, with `capability_mask2` above it."""
+
+    ALL_PORT_SELECT = 1 << 8
+    EXTENDED = 1 << 9
+    EXTENDED_TOTALS_ONLY = 1 << 10  # no split into unicast and multicast
+    XMIT_WAIT = 1 << 12
+    QP1_DROPPED = 1 << 15
+    EXTENDED_ERRORS = 1 << 17
+
+
+class PortSelection(Record):
+    """How every attribute of counters starts."""
+
+    _1 = reserved(8)
+    port_select: int = bits(8)
+    counter_select: Hex = bits(16)
+
+
+class PortCounters(PortSelection, attribute=0x0012):
+    """The counters that every port has. `counter_select2` clears xmit_wait and qp1_dropped."""
+
+    symbol_errors: int = bits(16)
+    link_error_recoveries: int = bits(8)
+    link_downed: int = bits(8)
+    rcv_errors: int = bits(16)
+    rcv_remote_physical_errors: int = bits(16)
+    rcv_switch_relay_errors: int = bits(16)
+    xmit_discards: int = bits(16)
+    xmit_constraint_errors: int = bits(8)
+    rcv_constraint_errors: int = bits(8)
+    counter_select2: Hex = bits(8)
+    local_link_integrity_errors: int = bits(4)
+    excessive_buffer_overruns: int = bits(4)
+    qp1_dropped: int = bits(16)
+    vl15_dropped: int = bits(16)
+    xmit_data: int = bits(32)
+    rcv_data: int = bits(32)
+    xmit_packets: int = bits(32)
+    rcv_packets: int = bits(32)
+    xmit_wait: int = bits(32)
+
+
+class PortCountersExtended(PortSelection, attribute=0x001D):
+    """64-bit counters. The PMA's capabilities say which of them count."""
+
+    counter_select2: Hex = bits(32)  # from symbol_errors on
+    xmit_data: int = bits(64)
+    rcv_data: int = bits(64)
+    xmit_packets: int = bits(64)
+    rcv_packets: int = bits(64)
+    unicast_xmit_packets: int = bits(64)
+    unicast_rcv_packets: int = bits(64)
+    multicast_xmit_packets: int = bits(64)
+    multicast_rcv_packets: int = bits(64)
+    symbol_errors: int = bits(64)
+    link_error_recoveries: int = bits(64)
+    link_downed: int = bits(64)
+    rcv_errors: int = bits(64)
+    rcv_remote_physical_errors: int = bits(64)
+    rcv_switch_relay_errors: int = bits(64)
+    xmit_discards: int = bits(64)
+    xmit_constraint_errors: int = bits(64)
+    rcv_constraint_errors: int = bits(64)
+    local_link_integrity_errors: int = bits(64)
+    excessive_buffer_overruns: int = bits(64)
+    vl15_dropped: int = bits(64)
+    xmit_wait: int = bits(64)
+    qp1_dropped: int = bits(64)
+
+
+class PortRcvErrorDetails(PortSelection, attribute=0x0015):
+    """The causes behind `rcv_errors` and `rcv_switch_relay_errors`."""
+
+    local_physical_errors: int = bits(16)
+    malformed_packet_errors: int = bits(16)
+    buffer_overrun_errors: int = bits(16)
+    dlid_mapping_errors: int = bits(16)
+    vl_mapping_errors: int = bits(16)
+    looping_errors: int = bits(16)
+
+
+class PortXmitDiscardDetails(PortSelection, attribute=0x0016):
+    """The causes behind `xmit_discards`."""
+
+    inactive_discards: int = bits(16)
+    neighbor_mtu_discards: int = bits(16)
+    switch_lifetime_discards: int = bits(16)
+    hoq_lifetime_discards: int = bits(16)
+
+
+class PortOpRcvCounters(Record, attribute=0x0017):
+    """What a port received with one transport opcode."""
+
+    opcode: Hex = bits(8)
+    port_select: int = bits(8)
+    counter_select: Hex = bits(16)
+    rcv_packets: int = bits(32)
+    rcv_data: int = bits(32)
+
+
+class PortFlowCtlCounters(PortSelection, attribute=0x0018):
+    """Flow control packets."""
+
+    xmit_flow_packets: int = bits(32)
+    rcv_flow_packets: int = bits(32)
+
+
+class PortVLXmitWaitCounters(PortSelection, attribute=0x001C):
+    """`xmit_wait`, for each VL."""
+
+    xmit_wait: tuple[int, ...] = bits(16, count=16)
+
+
+PMA_ATTRIBUTES: tuple[type[Record], ...] = (
+    PortCounters,
+    PortRcvErrorDetails,
+    PortXmitDiscardDetails,
+    PortOpRcvCounters,
+    PortFlowCtlCounters,
+    PortVLXmitWaitCounters,
+    PortCountersExtended,
+)
