@@ -1,6 +1,8 @@
 """MAD layouts and value types. Bytes in, bytes out; no I/O."""
 
-from pyumad.wire._common_attributes import ClassPortInfo, InformInfo, Notice, NoticeType
+from importlib import import_module
+from typing import TYPE_CHECKING
+
 from pyumad.wire._headers import (
     DirectedSmp,
     DirectedSmpHeader,
@@ -15,48 +17,93 @@ from pyumad.wire._headers import (
     Status,
     VendorHeader,
 )
-from pyumad.wire._link import LinkSpeed, LinkWidth
 from pyumad.wire._mad import Address, Mad
-from pyumad.wire._port_info import MlnxExtPortInfo, PortCapability, PortCapability2, PortInfo
 from pyumad.wire._record import Record, bits, embedded, reserved
-from pyumad.wire._sa_records import (
-    GUIDInfoRecord,
-    InformInfoRecord,
-    JoinState,
-    LinearForwardingTableRecord,
-    LinkRecord,
-    MCMemberRecord,
-    MulticastForwardingTableRecord,
-    MultiPathRecord,
-    NodeRecord,
-    PathRecord,
-    PKeyTableRecord,
-    PortInfoRecord,
-    ServiceRecord,
-    SL2VLTableRecord,
-    SMInfoRecord,
-    SwitchInfoRecord,
-    TraceRecord,
-    VLArbitrationTableRecord,
-)
 from pyumad.wire._selectors import Selection, Selector, best, exactly, greater_than, less_than
-from pyumad.wire._smp_attributes import (
-    GUIDInfo,
-    LinearForwardingTable,
-    MulticastForwardingTable,
-    NodeDescription,
-    NodeInfo,
-    PKeyTable,
-    SL2VLTable,
-    SMInfo,
-    SMState,
-    SwitchInfo,
-    VLArbitrationTable,
-    VLWeight,
-)
 from pyumad.wire._table import Column, Table
 from pyumad.wire._units import MTU, Hex, Key, KeyBytes, Rate
 from pyumad.wire._values import GID, GUID, Code, Flags, NodeType, PhysicalState, PortState, seconds
+
+if TYPE_CHECKING:
+    from pyumad.wire._common_attributes import ClassPortInfo, InformInfo, Notice, NoticeType
+    from pyumad.wire._link import LinkSpeed, LinkWidth
+    from pyumad.wire._pma_attributes import (
+        PmaCapability,
+        PortCounters,
+        PortCountersExtended,
+        PortFlowCtlCounters,
+        PortOpRcvCounters,
+        PortRcvErrorDetails,
+        PortVLXmitWaitCounters,
+        PortXmitDiscardDetails,
+    )
+    from pyumad.wire._port_info import MlnxExtPortInfo, PortCapability, PortCapability2, PortInfo
+    from pyumad.wire._sa_records import (
+        GUIDInfoRecord,
+        InformInfoRecord,
+        JoinState,
+        LinearForwardingTableRecord,
+        LinkRecord,
+        MCMemberRecord,
+        MulticastForwardingTableRecord,
+        MultiPathRecord,
+        NodeRecord,
+        PathRecord,
+        PKeyTableRecord,
+        PortInfoRecord,
+        ServiceRecord,
+        SL2VLTableRecord,
+        SMInfoRecord,
+        SwitchInfoRecord,
+        TraceRecord,
+        VLArbitrationTableRecord,
+    )
+    from pyumad.wire._smp_attributes import (
+        GUIDInfo,
+        LinearForwardingTable,
+        MulticastForwardingTable,
+        NodeDescription,
+        NodeInfo,
+        PKeyTable,
+        SL2VLTable,
+        SMInfo,
+        SMState,
+        SwitchInfo,
+        VLArbitrationTable,
+        VLWeight,
+    )
+else:
+    # Declaring a record takes time, and most commands need few of them.
+    _LAZY = {
+        "_common_attributes": "ClassPortInfo InformInfo Notice NoticeType",
+        "_link": "LinkSpeed LinkWidth",
+        "_pma_attributes": """
+            PmaCapability PortCounters PortCountersExtended PortFlowCtlCounters PortOpRcvCounters
+            PortRcvErrorDetails PortVLXmitWaitCounters PortXmitDiscardDetails
+        """,
+        "_port_info": "MlnxExtPortInfo PortCapability PortCapability2 PortInfo",
+        "_sa_records": """
+            GUIDInfoRecord InformInfoRecord JoinState LinearForwardingTableRecord LinkRecord
+            MCMemberRecord MultiPathRecord MulticastForwardingTableRecord NodeRecord PKeyTableRecord
+            PathRecord PortInfoRecord SL2VLTableRecord SMInfoRecord ServiceRecord SwitchInfoRecord
+            TraceRecord VLArbitrationTableRecord
+        """,
+        "_smp_attributes": """
+            GUIDInfo LinearForwardingTable MulticastForwardingTable NodeDescription NodeInfo
+            PKeyTable SL2VLTable SMInfo SMState SwitchInfo VLArbitrationTable VLWeight
+        """,
+    }
+
+    def __getattr__(name):
+        for module, names in _LAZY.items():
+            if name in names.split():
+                globals()[name] = value = getattr(import_module(f"{__name__}.{module}"), name)
+                return value
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+    def __dir__():
+        return __all__
+
 
 __all__ = [
     "GID",
@@ -101,11 +148,19 @@ __all__ = [
     "PKeyTableRecord",
     "PathRecord",
     "PhysicalState",
+    "PmaCapability",
     "PortCapability",
     "PortCapability2",
+    "PortCounters",
+    "PortCountersExtended",
+    "PortFlowCtlCounters",
     "PortInfo",
     "PortInfoRecord",
+    "PortOpRcvCounters",
+    "PortRcvErrorDetails",
     "PortState",
+    "PortVLXmitWaitCounters",
+    "PortXmitDiscardDetails",
     "Rate",
     "Record",
     "RmppHeader",

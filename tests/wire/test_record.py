@@ -14,7 +14,7 @@ from pyumad.wire import Hex, Key, PathRecord, Record, bits, embedded, reserved
 
 KINDS = [
     kind
-    for kind in map(vars(wire).get, wire.__all__)
+    for kind in (getattr(wire, name) for name in wire.__all__)
     if isinstance(kind, type) and issubclass(kind, Record) and kind.SIZE
 ]
 
