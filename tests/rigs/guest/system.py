@@ -1,0 +1,61 @@
+"""The guest's own kernel, for tests that run inside."""
+
+import subprocess
+import time
+from pathlib import Path
+
+from tests.rigs.guest import INSIDE
+
+ADAPTERS = Path("/sys/class/infiniband")
+PATIENCE = 60  # seconds; generous, as an emulated CPU on a busy host is very slow
+
+
+def sh(*command, **options):
+    """A command's stdout. If it fails, so does the test, with its stderr."""
+    done = subprocess.run(list(map(str, command)), capture_output=True, text=True, **options)
+    assert done.returncode == 0, f"{command} gave {done.returncode}:\n{done.stdout}{done.stderr}"
+    return done.stdout
+
+
+def load(module, *parameters):
+    """Load a module of ours or of the kernel's, unless it is loaded."""
+    assert INSIDE, "kernel modules are loaded in the guest only"
+    if not Path("/sys/module", module).exists():
+        sh("modprobe", module, *parameters)
+
+
+def unload(*modules):
+    assert INSIDE, "kernel modules are unloaded in the guest only"
+    for module in modules:
+        if Path("/sys/module", module).exists():
+            sh("rmmod", module)
+
+
+def until(condition, what, *, patience=PATIENCE):
+    """Poll until `condition()` gives something true, and give that."""
+    deadline = time.monotonic() + patience
+    while not (value := condition()):
+        assert time.monotonic() < deadline, f"waited {patience} s for {what}"
+        time.sleep(0.05)
+    return value
+
+
+def umad_device(ca, port=1):
+    for entry in Path("/sys/class/infiniband_mad").glob("umad*"):
+        if [(entry / name).read_text().strip() for name in ("ibdev", "port")] == [ca, str(port)]:
+            return f"/dev/infiniband/{entry.name}"
+    raise LookupError(f"{ca} port {port} has no umad device")
+
+
+def hca_counters(ca, port=1):
+    """Those of pyumad_hca's counters that are not zero."""
+    files = (ADAPTERS / f"{ca}/ports/{port}/hw_counters").glob("?x_*")
+    return {file.name: count for file in files if (count := int(file.read_text()))}
+
+
+def live_allocations(*modules):
+    """How many kmalloc objects exist that have one of these modules in their allocation's stack."""
+    marks = [f"[{module}]" for module in modules]
+    traces = Path("/sys/kernel/debug/slab").glob("kmalloc-*/alloc_traces")
+    entries = [entry for trace in traces for entry in trace.read_text().split("\n\n")]
+    return sum(int(entry.split()[0]) for entry in entries if any(m in entry for m in marks))
