@@ -1,0 +1,90 @@
+"""InfiniBand management for Linux. Start with `pyumad.open()`."""
+
+from typing import TYPE_CHECKING
+
+from pyumad._lazy import lazy_exports
+
+if TYPE_CHECKING:
+    from pyumad import aio, engine, errors, fabric, rmpp, sa, sim, smp, transport, wire
+    from pyumad._port import Port, open
+    from pyumad.errors import Error
+    from pyumad.smp import Route
+    from pyumad.transport import ports
+    from pyumad.wire import (
+        GID,
+        GUID,
+        Address,
+        Method,
+        Record,
+        best,
+        bits,
+        exactly,
+        greater_than,
+        less_than,
+    )
+
+__all__ = [
+    "GID",
+    "GUID",
+    "Address",
+    "Error",
+    "Method",
+    "Port",
+    "Record",
+    "Route",
+    "aio",
+    "best",
+    "bits",
+    "engine",
+    "errors",
+    "exactly",
+    "fabric",
+    "greater_than",
+    "less_than",
+    "open",
+    "ports",
+    "rmpp",
+    "sa",
+    "sim",
+    "smp",
+    "transport",
+    "wire",
+]
+
+__getattr__ = lazy_exports(
+    __name__,
+    {
+        "pyumad": [
+            "aio",
+            "engine",
+            "errors",
+            "fabric",
+            "rmpp",
+            "sa",
+            "sim",
+            "smp",
+            "transport",
+            "wire",
+        ],
+        "pyumad._port": ["Port", "open"],
+        "pyumad.errors": ["Error"],
+        "pyumad.smp": ["Route"],
+        "pyumad.transport": ["ports"],
+        "pyumad.wire": [
+            "GID",
+            "GUID",
+            "Address",
+            "Method",
+            "Record",
+            "best",
+            "bits",
+            "exactly",
+            "greater_than",
+            "less_than",
+        ],
+    },
+)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -5,10 +5,14 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from collections.abc import Sequence
+
     from pyumad.wire import Address, Mad
 
 __all__ = [
     "AccessError",
+    "AmbiguousNodeError",
+    "BadAnswerError",
     "BusyError",
     "ClosedError",
     "DeviceRemovedError",
@@ -29,6 +33,7 @@ __all__ = [
     "SendError",
     "StatusError",
     "TruncatedError",
+    "UnknownNodeError",
     "UnsupportedError",
 ]
 
@@ -47,6 +52,22 @@ class FieldError(OptionError):
 
 class MalformedError(Error, ValueError):
     """Bytes that do not hold what they claim to."""
+
+
+class UnknownNodeError(Error, LookupError):
+    """No node, or no such port of it, goes by that name."""
+
+
+class AmbiguousNodeError(Error, LookupError):
+    """Several nodes go by that name."""
+
+    def __init__(self, name: str, candidates: Sequence[object]) -> None:
+        listed = [str(candidate) for candidate in candidates[:10]]
+        if len(candidates) > len(listed):
+            listed.append(f"and {len(candidates) - len(listed)} more")
+        opening = f"{name!r} fits {len(candidates)} nodes; name one by its GUID:"
+        super().__init__("\n  ".join([opening, *listed]))
+        self.candidates = tuple(candidates)
 
 
 class PortError(Error):
@@ -115,7 +136,11 @@ class NoAnswerError(RequestError, TimeoutError):
     """Every try timed out."""
 
 
-class TruncatedError(RequestError):
+class BadAnswerError(RequestError):
+    """The answer is not what the request asked for."""
+
+
+class TruncatedError(BadAnswerError):
     """Only part of the answer arrived intact."""
 
 

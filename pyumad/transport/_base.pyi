@@ -1,3 +1,5 @@
+from collections.abc import Collection
+
 from pyumad.transport._local_port import LocalPort
 from pyumad.transport._registration import Registration
 from pyumad.wire import Mad
@@ -51,6 +53,11 @@ class Transport:
         """
     def wake(self) -> None:
         """End the current `wait`, or else the next one."""
+    def stand_by(self, threads: Collection[int]) -> None:
+        """Say which other threads, by ident, are now asleep until the one in `wait` returns.
+
+        A virtual clock counts them as waiting. Each call replaces the last.
+        """
     def fileno(self) -> int:
         """For an event loop, in place of `wait`: readable while something has arrived."""
     def doze(self, deadline: float, awaited: bool) -> float:

@@ -20,3 +20,6 @@ cdef class Transport:
 
     def doze(self, double deadline, bint awaited):
         return deadline - self.now()
+
+    def stand_by(self, threads):
+        pass

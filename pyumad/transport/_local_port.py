@@ -28,6 +28,7 @@ class LocalPort(NamedTuple):
     description: str | None
     capability_mask: int | None
     pkeys: tuple[int, ...]
+    mapped: bool = True  # whether `device` exists here: a container may lack it
 
     @property
     def port_guid(self) -> GUID | None:

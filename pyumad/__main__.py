@@ -1,0 +1,5 @@
+"""`python -m pyumad`."""
+
+from pyumad.cli import main
+
+main()

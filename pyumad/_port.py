@@ -1,0 +1,170 @@
+"""Port and open(): the one place that joins the layers. Each layer is imported on first use."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from functools import cached_property, wraps
+from typing import TYPE_CHECKING, ParamSpec, TypeVar
+
+from pyumad.engine._blocking import BlockingDriver
+from pyumad.engine._driver import Driver
+from pyumad.engine._front import AsyncResource, Resource, blocking_opening, opening
+from pyumad.engine._options import Options
+from pyumad.errors import OptionError
+from pyumad.transport import LocalPort
+from pyumad.transport._base import Transport
+from pyumad.transport._open import open_device, with_rmpp
+
+if TYPE_CHECKING:
+    from os import PathLike
+
+    from pyumad.engine import Agent, AsyncAgent
+    from pyumad.fabric import Fabric
+    from pyumad.rmpp import Limits
+    from pyumad.sa import AsyncSAClient, SAClient
+    from pyumad.sim import Simulation
+    from pyumad.smp import AsyncSMPClient, SMPClient
+    from pyumad.transport._registration import RmppMode
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+
+class AsyncPort(AsyncResource):
+    """An open port, for asyncio. Closing it gives up all that it holds on the fabric."""
+
+    def __init__(self, driver: Driver) -> None:
+        self._driver = driver
+
+    @cached_property
+    def sa(self) -> AsyncSAClient:
+        """The subnet administrator."""
+        from pyumad.sa import AsyncSAClient
+
+        return AsyncSAClient(self._driver)
+
+    @cached_property
+    def smp(self) -> AsyncSMPClient:
+        """Each node's subnet management agent."""
+        from pyumad.smp import AsyncSMPClient
+
+        return AsyncSMPClient(self._driver)
+
+    @property
+    def local(self) -> LocalPort:
+        """This port's name, state and addresses, as they are now."""
+        return self._driver.refresh()
+
+    @opening
+    async def register(
+        self, management_class: int, *, version: int = 1, oui: int = 0, methods: Iterable[int] = ()
+    ) -> AsyncAgent:
+        """A raw agent for any class. With `methods` it also receives those requests."""
+        from pyumad.engine import AsyncAgent
+
+        return AsyncAgent(self._driver, management_class, version, oui, methods)
+
+    async def close(self) -> None:
+        await self._driver.close()
+
+    def __repr__(self) -> str:
+        return f"<pyumad.aio.Port {self._driver.local}>"
+
+
+def _agent(core: AsyncAgent) -> Agent:
+    from pyumad.engine import Agent
+
+    return Agent(core)
+
+
+class Port(Resource[AsyncPort]):
+    """An open port. Threads may share it. Closing it gives up all that it holds on the fabric."""
+
+    @cached_property
+    def sa(self) -> SAClient:
+        """The subnet administrator."""
+        from pyumad.sa import SAClient
+
+        return SAClient(self._driver.call(lambda: self._core.sa))
+
+    @cached_property
+    def smp(self) -> SMPClient:
+        """Each node's subnet management agent."""
+        from pyumad.smp import SMPClient
+
+        return SMPClient(self._driver.call(lambda: self._core.smp))
+
+    @property
+    def local(self) -> LocalPort:
+        """This port's name, state and addresses, as they are now."""
+        return self._driver.call(self._driver.refresh)
+
+    register = blocking_opening(AsyncPort.register, _agent)
+
+    def close(self) -> None:
+        """Close the port. Calls that other threads are waiting in raise ClosedError."""
+        try:
+            super().close()
+        finally:
+            self._driver.join()
+
+    def __repr__(self) -> str:
+        return f"<pyumad.Port {self._driver.local}>"
+
+
+def connect(
+    ca: str | None = None,
+    port: int | None = None,
+    *,
+    timeout: float = 1.0,
+    retries: int = 3,
+    window: int | None = None,
+    rmpp: RmppMode = "auto",
+    rmpp_limits: Limits | None = None,
+    m_key: int = 0,
+    sm_key: int = 0,
+    sim: str | PathLike[str] | Fabric | Simulation | None = None,
+    sim_host: str | int | None = None,
+) -> tuple[Transport, Options]:
+    """Open a port: by default this host's first active InfiniBand port.
+
+    `timeout` is the seconds that each of `retries` + 1 tries may take; for a table it doubles with
+    each retry. `window` is how many requests may be unanswered at once: by default 8 SMPs and 32
+    others. `rmpp` chooses who segments and reassembles. `sim` opens a port of `sim_host` on a
+    simulated fabric instead: "demo", "fat-tree:HOSTS", a topology file or a `Simulation`.
+    """
+    options = Options(timeout, retries, window, rmpp, m_key, sm_key)
+    options.check()
+    if sim is None:
+        if sim_host is not None:
+            raise OptionError("a simulated host needs a simulated fabric: give sim as well")
+        transport = open_device(ca, port)
+    else:
+        from pyumad.sim import Simulation
+
+        if ca is not None:
+            raise OptionError("a simulated port is chosen by its host, not by an adapter's name")
+        simulation = sim if isinstance(sim, Simulation) else Simulation(sim)
+        transport = simulation._connect(sim_host, port)
+    try:
+        return with_rmpp(transport, rmpp, rmpp_limits), options
+    except BaseException:
+        transport.close()
+        raise
+
+
+def opener(
+    parameters: Callable[P, tuple[Transport, Options]],
+    front: Callable[[Callable[[], tuple[Transport, Options]]], T],
+) -> Callable[P, T]:
+    """An `open` for one front end, so that the parameters are written only in `connect`."""
+
+    @wraps(parameters, assigned=("__doc__",))
+    def open(*args: P.args, **kwargs: P.kwargs) -> T:
+        return front(lambda: parameters(*args, **kwargs))
+
+    open.__qualname__ = "open"
+    return open
+
+
+open = opener(connect, lambda connected: Port(AsyncPort(BlockingDriver(*connected()))))

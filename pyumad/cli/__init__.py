@@ -1,0 +1,96 @@
+"""The `pyumad` command. Each subcommand is the `command` of one module, imported when it is run."""
+
+import os
+import signal
+import sys
+from importlib import import_module
+from typing import Any, NoReturn
+
+import click
+
+from pyumad.cli._common import common_options
+from pyumad.cli._output import FAILED, complain
+from pyumad.errors import Error, OptionError
+
+__all__ = ["main"]
+
+_COMMANDS = {
+    "ports": "_ports",
+    "sa": "_sa",
+    "smp": "_smp",
+    "mcast": "_mcast",
+    "cm": "_cm",
+    "discover": "_discover",
+    "diff": "_diff",
+    "counters": "_counters",
+    "decode": "_decode",
+    "sim": "_sim",
+}
+
+
+class LazyGroup(click.Group):
+    """A group whose commands are named in `modules`."""
+
+    def __init__(self, *args: Any, modules: dict[str, str], **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self._modules = modules
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(self._modules)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in self._modules:
+            return None
+        command: click.Command = import_module(f"{__name__}.{self._modules[cmd_name]}").command
+        return command
+
+
+@click.group(
+    "pyumad",
+    cls=LazyGroup,
+    modules=_COMMANDS,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+@click.version_option(package_name="pyumad", message="%(package)s %(version)s")
+@common_options(listed=True)
+def command() -> None:
+    """Query and manage an InfiniBand fabric. These options also work after the command.
+
+    With no hardware, try: pyumad --sim demo sa nodes
+
+    Exit status: 0 complete, 1 failed, 2 wrong usage, 3 partial result, 4 findings under --check.
+    """
+
+
+def run(arguments: list[str] | None = None) -> int:
+    """Run one command line and give its exit status. A user's mistake is never a traceback."""
+    try:
+        status = command.main(arguments, "pyumad", standalone_mode=False)
+        sys.stdout.flush()
+    except click.ClickException as error:
+        error.show()
+        return error.exit_code
+    except Error as error:
+        complain(str(error))
+        return click.UsageError.exit_code if isinstance(error, OptionError) else FAILED
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        complain(f"{error.filename}: {error.strerror}" if error.filename else str(error))
+        return FAILED
+    return status or 0
+
+
+def main() -> NoReturn:
+    """The entry point. Ctrl-C and a closed pipe end it quietly, with the shell's usual status."""
+    try:
+        sys.exit(run())
+    except (click.Abort, KeyboardInterrupt):
+        _die_of(signal.SIGINT)
+    except BrokenPipeError:
+        _die_of(signal.SIGPIPE)
+
+
+def _die_of(number: signal.Signals) -> NoReturn:
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or the final flush complains
+    sys.exit(128 + number)

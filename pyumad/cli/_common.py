@@ -1,0 +1,123 @@
+"""The options that every command takes, before or after its name."""
+
+from collections.abc import Callable
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import click
+
+import pyumad
+
+if TYPE_CHECKING:
+    from pyumad.sim import Simulation
+    from pyumad.wire import GUID
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+class Settings:
+    """The common options, and what they open. A command gets it with `@pass_settings`."""
+
+    ca: str | None = None
+    port: int | None = None
+    json: bool = False
+    timeout: int = 1000
+    retries: int = 3
+    window: int | None = None
+    rmpp: Any = "auto"
+    node_name_map: str | None = None
+    sim: str | None = None
+    sim_host: str | None = None
+    sim_loss: float = 0.0
+    sim_seed: int = 0
+
+    def simulation(self, *, realtime: bool = False) -> "Simulation | None":
+        """The fabric of --sim. A command that runs until it is stopped asks for real time."""
+        if not self.sim:
+            if self.sim_host or self.sim_loss or self.sim_seed:
+                raise click.UsageError("--sim-host, --sim-loss and --sim-seed need --sim")
+            return None
+        return pyumad.sim.Simulation(
+            self.sim, seed=self.sim_seed, loss=self.sim_loss, realtime=realtime
+        )
+
+    def open(self, *, realtime: bool = False) -> "pyumad.Port":
+        return pyumad.open(
+            self.ca,
+            self.port,
+            timeout=self.timeout / 1000,
+            retries=self.retries,
+            window=self.window,
+            rmpp=self.rmpp,
+            sim=self.simulation(realtime=realtime),
+            sim_host=self.sim_host,
+        )
+
+    @cached_property
+    def node_names(self) -> "dict[GUID, str]":
+        """The names of --node-name-map, by node GUID."""
+        return pyumad.fabric.load_node_names(self.node_name_map) if self.node_name_map else {}
+
+
+pass_settings = click.make_pass_decorator(Settings, ensure=True)
+
+_OPTIONS: list[tuple[list[str], dict[str, Any]]] = [
+    (["-C", "--ca"], {"metavar": "NAME", "help": "The adapter. [default: the first active]"}),
+    (["-P", "--port"], {"metavar": "N", "type": click.IntRange(0, 254), "help": "Its port."}),
+    (["--json"], {"is_flag": True, "help": "Write JSON, for programs."}),
+    (["--timeout"], {"metavar": "MS", "type": int, "help": "For each try. [default: 1000]"}),
+    (["--retries"], {"metavar": "N", "type": int, "help": "Tries after the first. [default: 3]"}),
+    (
+        ["--window"],
+        {"metavar": "N", "type": int, "help": "Requests in flight. [default: 8 SMPs, 32 others]"},
+    ),
+    (
+        ["--rmpp"],
+        {
+            "type": click.Choice(["auto", "kmod", "kernel", "user"], case_sensitive=False),
+            "help": "Whose RMPP to use. [default: auto]",
+        },
+    ),
+    (["--node-name-map"], {"metavar": "FILE", "help": "Names for nodes, by GUID."}),
+    (
+        ["--sim"],
+        {
+            "metavar": "SPEC",
+            "help": "Use a simulated fabric: demo, fat-tree:HOSTS or a topology file. "
+            "[env: PYUMAD_SIM]",
+        },
+    ),
+    (["--sim-host"], {"metavar": "NAME", "help": "The simulated host to be."}),
+    (
+        ["--sim-loss"],
+        {"metavar": "FRACTION", "type": click.FloatRange(0, 1), "help": "Lose packets at random."},
+    ),
+    (["--sim-seed"], {"metavar": "N", "type": int, "help": "The seed of that randomness."}),
+]
+
+
+def _store(context: click.Context, parameter: click.Parameter, value: object) -> None:
+    settings = context.find_root().ensure_object(Settings)
+    context.obj = settings
+    if value is not None and value is not False:
+        setattr(settings, parameter.name or "", value)
+
+
+def common_options(*, listed: bool = False) -> Callable[[F], F]:
+    """Accept the common options. Only the top level lists them, and reads the environment."""
+
+    def decorate(function: F) -> F:
+        for flags, settings in reversed(_OPTIONS):
+            envvar = "PYUMAD_SIM" if listed and flags == ["--sim"] else None
+            option = click.option(
+                *flags,
+                **settings,
+                envvar=envvar,
+                hidden=not listed,
+                expose_value=False,
+                callback=_store,
+            )
+            function = option(function)
+        return function
+
+    return decorate

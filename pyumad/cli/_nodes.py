@@ -1,0 +1,31 @@
+"""The node that a command's argument names."""
+
+from pyumad import Port
+from pyumad.cli._common import Settings
+from pyumad.errors import AmbiguousNodeError
+from pyumad.wire import GID, GUID
+from pyumad.wire._names import addresses
+
+
+def mapped_name(settings: Settings, name: str) -> str:
+    """The GUID, as text, if `name` is in the node name map; otherwise `name`."""
+    wanted = name.strip().casefold()
+    guids = [guid for guid, known in settings.node_names.items() if known.casefold() == wanted]
+    if len(guids) > 1:
+        raise AmbiguousNodeError(name, guids)
+    return str(guids[0]) if guids else name
+
+
+def lid_of(port: Port, settings: Settings, name: str) -> int:
+    """The node's LID. The SA is asked unless the name is one."""
+    name = mapped_name(settings, name)
+    address = next(addresses(name), None)
+    if isinstance(address, int) and not isinstance(address, GUID):
+        return address
+    return port.sa.node(name).lid
+
+
+def address_of(port: Port, settings: Settings, name: str) -> int | GID:
+    """Like `lid_of`, but a GID stays one, as it may lie in another subnet."""
+    address = next(addresses(name), None)
+    return address if isinstance(address, GID) else lid_of(port, settings, name)

@@ -1,0 +1,61 @@
+"""Data to stdout and messages to stderr. Text from the fabric never acts on a terminal."""
+
+import json
+import sys
+from collections.abc import Iterable, Mapping, Sequence
+
+FAILED, PARTIAL, FINDINGS = 1, 3, 4
+
+_LARGEST_RICH_TABLE = 300  # rows; rich takes about a millisecond for each
+
+
+def printable(text: str) -> str:
+    """`text` with control characters, escape sequences and bidi overrides spelled out."""
+    if text.isprintable():
+        return text
+    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
+
+
+def complain(message: str) -> None:
+    lines = "\n".join(map(printable, message.split("\n")))
+    print(f"pyumad: {lines}", file=sys.stderr)
+
+
+def show_json(value: object) -> None:
+    print(json.dumps(value, indent=2 if sys.stdout.isatty() else None))
+
+
+def show_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """Aligned columns, never cut or wrapped. None shows as a dash."""
+    cells = [["-" if cell is None else printable(str(cell)) for cell in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(headings, *cells, strict=True)]
+    if sys.stdout.isatty() and len(cells) <= _LARGEST_RICH_TABLE:
+        _show_rich_table(headings, cells, 2 * sum(widths) + 2 * len(widths))
+        return
+    layout = "  ".join([*(f"{{:{width}}}" for width in widths[:-1]), "{}\n"])
+    sys.stdout.writelines(layout.format(*row) for row in (headings, *cells))
+
+
+def show_fields(fields: Mapping[str, object]) -> None:
+    """One thing, a field to a line."""
+    width = max(map(len, fields), default=0)
+    for name, value in fields.items():
+        print(f"{name:{width}}  {'-' if value is None else printable(str(value))}")
+
+
+def _show_rich_table(headings: Sequence[str], cells: list[list[str]], width: int) -> None:
+    from rich.console import Console
+    from rich.table import Column, Table
+
+    columns = [
+        Column(heading, justify="right" if all(map(_is_number, values)) else "left")
+        for heading, *values in zip(headings, *cells, strict=True)
+    ]
+    table = Table(*columns, box=None, pad_edge=False, header_style="bold")
+    for row in cells:
+        table.add_row(*row)
+    Console(width=width, markup=False, emoji=False, highlight=False).print(table)
+
+
+def _is_number(cell: str) -> bool:
+    return cell == "-" or cell.replace(".", "").isdigit()

@@ -1,0 +1,30 @@
+"""`pyumad ports`."""
+
+import click
+
+import pyumad
+from pyumad.cli._common import Settings, common_options, pass_settings
+from pyumad.cli._output import show_json, show_table
+from pyumad.transport._choice import fitting
+
+_COLUMNS = ("ca", "port", "link_layer", "state", "lid", "sm_lid", "rate", "gid")
+
+
+@click.command("ports")
+@common_options()
+@pass_settings
+def command(settings: Settings) -> None:
+    """List this host's ports."""
+    if settings.sim:
+        with settings.open() as port:
+            ports = [port.local]
+    else:
+        ports = fitting(pyumad.ports(), settings.ca, settings.port)
+    if settings.json:
+        show_json([port.to_json() for port in ports])
+        return
+    rows = []
+    for local in ports:
+        device = local.device if local.mapped or not local.device else f"{local.device} (missing)"
+        rows.append([*(getattr(local, name) for name in _COLUMNS), device])
+    show_table([*_COLUMNS, "device"], rows)

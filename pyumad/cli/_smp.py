@@ -1,0 +1,73 @@
+"""`pyumad smp`."""
+
+import click
+
+from pyumad import wire
+from pyumad.cli._common import Settings, common_options, pass_settings
+from pyumad.cli._nodes import lid_of
+from pyumad.cli._records import show_record
+from pyumad.smp import Route
+from pyumad.wire import Record
+from pyumad.wire._codecs import parse_integer
+from pyumad.wire._smp_attributes import SMP_ATTRIBUTES
+
+_ATTRIBUTES = {kind.__name__.lower(): kind for kind in SMP_ATTRIBUTES}
+_STOCK_NAMES = {  # as smpquery calls them
+    "nodedesc": wire.NodeDescription,
+    "pkeys": wire.PKeyTable,
+    "sl2vl": wire.SL2VLTable,
+    "vlarb": wire.VLArbitrationTable,
+    "guids": wire.GUIDInfo,
+    "lft": wire.LinearForwardingTable,
+    "mft": wire.MulticastForwardingTable,
+}
+# Where the modifier holds the port, and what it holds when no block is chosen.
+_PORT_SHIFTS: dict[type[Record], int] = {
+    wire.PortInfo: 0,
+    wire.MlnxExtPortInfo: 0,
+    wire.SL2VLTable: 0,
+    wire.VLArbitrationTable: 0,
+    wire.PKeyTable: 16,
+}
+_FIRST_BLOCKS: dict[type[Record], int] = {wire.VLArbitrationTable: 1 << 16}
+
+
+def _attribute(name: str) -> type[Record]:
+    kind = (_ATTRIBUTES | _STOCK_NAMES).get(name.lower().replace("-", "").replace("_", ""))
+    if kind is None:
+        raise ValueError(f"{name!r} is not one of {', '.join(_ATTRIBUTES)}")
+    return kind
+
+
+@click.command("smp", epilog=f"Attributes: {', '.join(_ATTRIBUTES)}.")
+@click.argument("kind", metavar="ATTRIBUTE", type=_attribute)
+@click.argument("place", metavar="NODE [PORT]", nargs=-1)
+@click.option("--route", metavar="0,1,7", help="A directed route, in place of NODE.")
+@click.option("--modifier", metavar="N", type=parse_integer, help="The attribute modifier.")
+@common_options()
+@pass_settings
+def command(
+    settings: Settings,
+    kind: type[Record],
+    place: tuple[str, ...],
+    route: str | None,
+    modifier: int | None,
+) -> None:
+    """Read one attribute of a node: a LID, GUID, GID or description."""
+    if route is None and not place:
+        raise click.UsageError("name a NODE, or give --route (0 is this node)")
+    numbers = place if route is not None else place[1:]
+    if modifier is None:
+        modifier = _FIRST_BLOCKS.get(kind, 0)
+    if numbers:
+        if kind not in _PORT_SHIFTS or len(numbers) > 1:
+            takes = "one PORT" if kind in _PORT_SHIFTS else "no PORT"
+            raise click.UsageError(f"{kind.__name__} takes {takes}; got {' '.join(numbers)!r}")
+        if not (numbers[0].isdecimal() and int(numbers[0]) < 255):
+            raise click.UsageError(f"PORT is a number from 0 to 254, not {numbers[0]!r}")
+        modifier |= int(numbers[0]) << _PORT_SHIFTS[kind]
+    directed = None if route is None else Route(route)
+    with settings.open() as port:
+        target = lid_of(port, settings, place[0]) if directed is None else directed
+        record = port.smp.get(kind, target, modifier=modifier)
+    show_record(record, as_json=settings.json)

@@ -1,0 +1,318 @@
+"""Raw agents: a client or a server for any management class."""
+
+import errno
+from collections.abc import AsyncIterator, Iterable, Iterator, Sequence
+from typing import TYPE_CHECKING, TypeVar
+
+from pyumad.engine._channel import Channel, only
+from pyumad.engine._core import status_of
+from pyumad.engine._driver import Driver, log_failure
+from pyumad.engine._front import AsyncResource, Resource, blocking, forwarded
+from pyumad.engine._sync import Mailbox, Signal
+from pyumad.errors import OptionError, RequestError
+from pyumad.transport._open import rmpp_for
+from pyumad.transport._registration import Registration
+from pyumad.wire import (
+    Address,
+    DirectedSmpHeader,
+    Mad,
+    MadHeader,
+    ManagementClass,
+    Method,
+    Record,
+    RmppHeader,
+    Status,
+    VendorHeader,
+)
+from pyumad.wire._headers import MAD_SIZE, RMPP_CLASSES, SMP_DATA_SIZE, data_offset
+
+if TYPE_CHECKING:
+    from typing_extensions import Buffer
+
+R = TypeVar("R", bound=Record)
+
+BACKLOG = 4096  # requests that nobody has taken yet; further ones are answered "busy"
+MAX_OPEN_REPLIES = 64  # past this, `reply` waits for an earlier one to be acknowledged
+_RESPONSE_BIT = 0x80
+
+
+class Message:
+    """A MAD that has arrived, or a whole RMPP transfer."""
+
+    def __init__(self, mad: Mad) -> None:
+        self.mad = mad
+
+    @property
+    def address(self) -> Address:
+        """Where it came from."""
+        return self.mad.address
+
+    @property
+    def method(self) -> Method:
+        return self.mad.header.method
+
+    @property
+    def attribute(self) -> int:
+        return self.mad.header.attribute
+
+    @property
+    def modifier(self) -> int:
+        return self.mad.header.modifier
+
+    @property
+    def status(self) -> int:
+        return status_of(self.mad)
+
+    @property
+    def payload(self) -> memoryview:
+        """What follows the class's headers. Without RMPP it is padded to the end of the MAD."""
+        return memoryview(self.mad)[data_offset(self.mad.header.management_class) :]
+
+    def view(self, kind: type[R]) -> R:
+        """The payload as a record."""
+        return kind.view(self.payload)
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__} {repr(self.mad).removeprefix('<Mad ')}"
+
+
+class AsyncRequest(Message):
+    """A request for one of an agent's methods."""
+
+    def __init__(self, mad: Mad, agent: "AsyncAgent") -> None:
+        self.mad, self._agent = mad, agent
+
+    async def reply(
+        self,
+        payload: "Buffer" = b"",
+        *,
+        status: int = 0,
+        rmpp: bool | None = None,
+        confirm: bool = False,
+    ) -> None:
+        """Answer with the request's TID, P_Key and GRH.
+
+        A successful answer goes by RMPP if the class has it, unless `rmpp` is false. So that one
+        slow client cannot stop a server, this does not wait for the transfer's end and only logs
+        a failure; with `confirm` it waits, and raises.
+        """
+        await self._agent._reply(self.mad, payload, status, rmpp, confirm)
+
+
+class AsyncAgent(AsyncResource):
+    """A registration for one class. It sends anything, and receives the methods that it owns."""
+
+    def __init__(
+        self, driver: Driver, management_class: int, version: int, oui: int, methods: Iterable[int]
+    ) -> None:
+        self._driver = driver
+        self._methods = owned = frozenset(methods)
+        self._has_rmpp = management_class in RMPP_CLASSES
+        rmpp = None
+        if self._has_rmpp:
+            rmpp = rmpp_for(driver.transport, driver.options.rmpp, queries_only=False)
+            # An answer's ACKs carry its method less the response bit: Get for a Set's answer.
+            owned |= {Method(method).response & ~_RESPONSE_BIT for method in owned}
+        registration = Registration(management_class, version, owned, oui, rmpp)
+        self._inbox: Mailbox[Mad] = Mailbox(driver, BACKLOG)
+        self._channel = Channel(driver, registration, listener=self._on_request)
+        self._open_replies = 0
+        self._reply_ended = Signal(driver)
+        self._forget = driver.at_close(self.close)
+
+    def prepare(
+        self,
+        to: Address | int,
+        method: int,
+        attribute: int,
+        payload: "Buffer" = b"",
+        *,
+        modifier: int = 0,
+        rmpp: bool | None = None,
+    ) -> Mad:
+        """Build a request for `exchange`. A plain LID is reached in the default partition.
+
+        It goes by RMPP if it does not fit one MAD, or if `rmpp` is true.
+        """
+        registration = self._channel.registration
+        if not isinstance(to, Address):
+            to = Address(to, qpn=registration.qpn, pkey_index=self._driver.local.pkey_index() or 0)
+        mad = self._carrying(payload, to, rmpp)
+        mad.put(
+            MadHeader,
+            base_version=1,
+            management_class=registration.management_class,
+            class_version=registration.version,
+            method=method,
+            attribute=attribute,
+            modifier=modifier,
+        )
+        if registration.oui:
+            mad.put(VendorHeader, oui=registration.oui)
+        return mad
+
+    async def exchange(self, requests: Sequence[Mad]) -> list[Message | RequestError]:
+        """Send requests, a window at a time, and give each one's answer or error in order."""
+        mads = list(requests)
+        if len(set(map(id, mads))) < len(mads):  # each needs a buffer for its own TID
+            mads = [mad.copy() for mad in mads]
+        ends = await self._channel.exchange(mads, patient=self._has_rmpp)
+        return [end if isinstance(end, RequestError) else Message(end) for end in ends]
+
+    async def request(
+        self,
+        to: Address | int,
+        method: int,
+        attribute: int,
+        payload: "Buffer" = b"",
+        *,
+        modifier: int = 0,
+        rmpp: bool | None = None,
+    ) -> Message:
+        """Send one request, as for `prepare`, and give its answer."""
+        mad = self.prepare(to, method, attribute, payload, modifier=modifier, rmpp=rmpp)
+        return only(await self.exchange([mad]))
+
+    async def send(
+        self,
+        to: Address | int,
+        method: int,
+        attribute: int,
+        payload: "Buffer" = b"",
+        *,
+        modifier: int = 0,
+        rmpp: bool | None = None,
+    ) -> None:
+        """Send a message that has no answer.
+
+        It goes by RMPP if the class has it, unless `rmpp` is false, and then this returns on the
+        final ACK. Linux's own RMPP does not report that, so with it this returns at once.
+        """
+        rmpp = self._has_rmpp if rmpp is None else rmpp
+        mad = self.prepare(to, method, attribute, payload, modifier=modifier, rmpp=rmpp)
+        only(await self._channel.exchange([mad], timeout=0))
+
+    async def receive(self, *, timeout: float | None = None) -> AsyncRequest | None:
+        """The next request. None if `timeout` seconds pass first, or the agent is closed."""
+        if not self._methods:
+            raise OptionError("this agent can receive nothing: register it with methods=[...]")
+        if not self._inbox.closed:
+            self._driver.check()
+        mad = await self._inbox.get(timeout)
+        return None if mad is None else AsyncRequest(mad, self)
+
+    async def __aiter__(self) -> AsyncIterator[AsyncRequest]:
+        while (request := await self.receive()) is not None:
+            yield request
+
+    async def close(self) -> None:
+        """Let the answers under way finish, and unregister."""
+        self._forget()
+        self._inbox.close()
+        try:
+            if self._driver.failure is None:
+                await self._reply_ended.until(lambda: not self._open_replies)
+        finally:
+            self._channel.close()
+
+    def _carrying(self, payload: "Buffer", to: Address, rmpp: bool | None) -> Mad:
+        offset = self._channel.offset
+        size = offset + memoryview(payload).nbytes
+        if rmpp is None:
+            rmpp = size > MAD_SIZE and self._has_rmpp
+        number = self._channel.registration.management_class
+        if rmpp and not self._has_rmpp:
+            raise OptionError(f"class {number:#04x} does not have RMPP")
+        if size > MAD_SIZE and not rmpp:
+            raise OptionError(
+                f"{size - offset} bytes do not fit: without RMPP a MAD of class {number:#04x} "
+                f"carries {MAD_SIZE - offset}. Vendor classes 0x30-0x4f have RMPP."
+            )
+        mad = Mad(size=size if rmpp else MAD_SIZE, address=to)
+        mad.write(offset, payload)
+        if rmpp:
+            mad.put(RmppHeader, rmpp_version=1, active=True)
+        return mad
+
+    def _answer(self, request: Mad, payload: "Buffer", status: int, rmpp: bool | None) -> Mad:
+        answer = self._carrying(payload, request.address, rmpp)
+        received = memoryview(request)
+        class_header = RmppHeader.SIZE if self._has_rmpp else MadHeader.SIZE
+        answer.write(0, received[: MadHeader.SIZE])
+        answer.write(class_header, received[class_header : self._channel.offset])
+        answer.put(MadHeader, method=request.header.method.response, status=status)
+        if self._channel.registration.management_class == ManagementClass.DIRECTED_SMP:
+            paths = DirectedSmpHeader.SIZE + SMP_DATA_SIZE
+            answer.write(paths, received[paths:])
+            answer.put(DirectedSmpHeader, returning=True)
+        return answer
+
+    async def _reply(
+        self, request: Mad, payload: "Buffer", status: int, rmpp: bool | None, confirm: bool
+    ) -> None:
+        # Linux can drop a plain answer that overtakes the turnaround of an RMPP request.
+        if rmpp is None and self._has_rmpp and (not status or request.is_rmpp()):
+            rmpp = True
+        answer = self._answer(request, payload, status, rmpp)
+        if confirm:
+            only(await self._channel.exchange([answer], timeout=0))
+            return
+        if self._open_replies >= MAX_OPEN_REPLIES:
+            await self._reply_ended.until(lambda: self._open_replies < MAX_OPEN_REPLIES)
+        if len(answer) > MAD_SIZE and self._channel.registration.rmpp == "user":
+            self._driver.keep_running()  # the caller may be busy while ACKs come
+        self._channel.start(answer, self._on_reply_end)
+        self._open_replies += 1
+
+    def _on_reply_end(self, error: RequestError | None) -> None:
+        self._open_replies -= 1
+        self._reply_ended.notify()
+        if error is not None and error.status != errno.EALREADY:  # that is a client's retry
+            log_failure("an answer", error)
+
+    def _on_request(self, mad: Mad) -> None:
+        method = mad.header.method
+        if method not in self._methods:
+            status = Status.UNSUPPORTED_ATTRIBUTE
+        elif not self._inbox.put(mad):
+            status = Status.BUSY
+        else:
+            return
+        if method not in (Method.SEND, Method.TRAP):
+            self._channel.post(self._answer(mad, b"", status, False))
+
+
+class Request(Message):
+    """A request for one of an agent's methods."""
+
+    def __init__(self, request: AsyncRequest, agent: "Agent") -> None:
+        self.mad, self._request, self._driver = request.mad, request, agent._driver
+
+    def reply(
+        self,
+        payload: "Buffer" = b"",
+        *,
+        status: int = 0,
+        rmpp: bool | None = None,
+        confirm: bool = False,
+    ) -> None:
+        self._driver.run(self._request.reply(payload, status=status, rmpp=rmpp, confirm=confirm))
+
+    reply.__doc__ = AsyncRequest.reply.__doc__
+
+
+class Agent(Resource[AsyncAgent]):
+    """A registration for one class. It sends anything, and receives the methods that it owns."""
+
+    prepare = forwarded(AsyncAgent.prepare)
+    exchange = blocking(AsyncAgent.exchange)
+    request = blocking(AsyncAgent.request)
+    send = blocking(AsyncAgent.send)
+
+    def receive(self, *, timeout: float | None = None) -> Request | None:
+        """The next request. None if `timeout` seconds pass first, or the agent is closed."""
+        request = self._driver.run(self._core.receive(timeout=timeout))
+        return None if request is None else Request(request, self)
+
+    def __iter__(self) -> Iterator[Request]:
+        return iter(self.receive, None)

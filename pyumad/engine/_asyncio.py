@@ -1,0 +1,89 @@
+"""The asyncio front end: operations are ordinary coroutines, and the loop steps the engine."""
+
+import asyncio
+import math
+from collections.abc import Coroutine
+from typing import Any
+
+from pyumad.engine._driver import Driver, Future, log_failure
+from pyumad.engine._options import Options
+from pyumad.errors import PortError
+from pyumad.transport._base import Transport
+
+
+class AsyncioDriver(Driver):
+    def __init__(self, transport: Transport, options: Options) -> None:
+        super().__init__(transport, options)
+        self._loop = asyncio.get_running_loop()
+        self._tasks: set[asyncio.Task[object]] = set()
+        self._callers = 0  # waits that are not those of our background tasks
+        self._alarm: asyncio.Handle | None = None
+        self._stepping_soon = False
+        self._fd = transport.fileno()
+        self._loop.add_reader(self._fd, self._step)
+
+    def future(self) -> asyncio.Future[None]:
+        return self._loop.create_future()
+
+    async def wait(self, future: Future, timeout: float | None = None) -> None:
+        caller = asyncio.current_task() not in self._tasks
+        self._callers += caller
+        self.changed()
+        try:
+            await super().wait(future, timeout)
+        finally:
+            self._callers -= caller
+            self.changed()  # a cancelled batch leaves room in the window
+
+    def spawn(self, operation: Coroutine[Any, Any, object]) -> asyncio.Task[object]:
+        task = self._loop.create_task(operation)
+        self._tasks.add(task)
+        task.add_done_callback(self._forget)
+        return task
+
+    def keep_running(self) -> None:
+        pass  # the loop always does
+
+    def changed(self) -> None:
+        if not self._stepping_soon and self.failure is None:
+            self._stepping_soon = True
+            self._set_alarm(self._loop.call_soon(self._step))
+
+    def fail(self, error: PortError) -> None:
+        if self.failure is None:
+            self._loop.remove_reader(self._fd)
+            self._set_alarm(None)
+        super().fail(error)
+
+    def _step(self) -> None:
+        self._stepping_soon = False
+        try:
+            self.engine.step()
+            self._fire_timers()
+        except PortError as error:
+            self.fail(error)
+        finally:
+            if self.failure is None and not self._stepping_soon:
+                self._doze()
+
+    def _doze(self) -> None:
+        deadline = min(self.engine.deadline, self._next_timer())
+        delay = self.transport.doze(deadline, self._callers > 0)
+        self._set_alarm(
+            self._loop.call_later(max(delay, 0), self._step) if delay < math.inf else None
+        )
+
+    def _set_alarm(self, alarm: asyncio.Handle | None) -> None:
+        if self._alarm is not None:
+            self._alarm.cancel()
+        self._alarm = alarm
+
+    def _forget(self, task: asyncio.Task[object]) -> None:
+        self._tasks.discard(task)
+        error = None if task.cancelled() else task.exception()
+        if error is not None and not isinstance(error, PortError):
+            log_failure("a background task", error)
+
+    def _release(self) -> None:
+        for task in self._tasks:
+            task.cancel()

@@ -1,0 +1,210 @@
+"""One registered agent, as the layers above use it: batches in, an answer or an error for each."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any, TypeVar
+
+from pyumad.engine._core import Batch, status_of
+from pyumad.engine._driver import Driver, resolve
+from pyumad.engine._wording import Wording
+from pyumad.errors import ClosedError, MalformedError, RedirectError, RequestError
+from pyumad.transport._registration import Registration
+from pyumad.wire import Address, ClassPortInfo, Mad, Record, Status
+from pyumad.wire._headers import data_offset
+from pyumad.wire._mad import Outcome
+
+T = TypeVar("T")
+
+MAX_REDIRECTS = 4
+_FIRST_BACK_OFF = 0.1  # of the timeout; it doubles each time, up to the whole
+
+
+class Channel:
+    """`listener` is given each request that arrives for the registered methods."""
+
+    def __init__(
+        self,
+        driver: Driver,
+        registration: Registration,
+        wording: Wording | None = None,
+        listener: Callable[[Mad], object] | None = None,
+    ) -> None:
+        driver.check()
+        registration.check()
+        self.registration = registration
+        self.offset = data_offset(registration.management_class)
+        self.closed = False
+        self._driver = driver
+        self._wording = wording or Wording()
+        self._agent = driver.transport.register(registration)
+        self._under_way: dict[Batch, Callable[[], object]] = {}
+        if listener is not None:
+            driver.engine.listeners[self._agent] = listener
+
+    async def exchange(
+        self,
+        requests: list[Mad],
+        kind: type[Record] | None = None,
+        *,
+        whole: bool = False,
+        patient: bool = False,
+        overlap: bool = False,
+        timeout: float | None = None,
+    ) -> list[Any]:
+        """Send each request and give, in order, its answer or its RequestError.
+
+        An answer is the `kind` of record that it holds; or the Mad itself, with `whole` or with no
+        kind. A timeout of 0 sends without awaiting answers. See `Batch` for the other options.
+        """
+        driver = self._driver
+        options = driver.options
+        if timeout is None:
+            timeout = options.timeout
+        view = None if whole else kind
+        results: list[Any] = []
+        places: list[int] = []  # where the results of a later round belong
+        rounds: dict[int, list[int]] = {}  # how often each was busy, and redirected
+        while True:
+            self._check()
+            future = driver.future()
+            done = partial(resolve, future)
+            batch = Batch(
+                self._agent, requests, timeout, options.retries, done,
+                view, self.offset, patient, overlap,
+            )  # fmt: skip
+            self._under_way[batch] = done
+            try:
+                driver.engine.submit(batch)
+                await driver.wait(future)
+            finally:
+                del self._under_way[batch]
+                driver.engine.cancel(batch)
+            if self.closed:
+                self._check()
+            if not places:
+                results = batch.results
+                if not batch.failed:
+                    return results
+                places = list(range(len(results)))
+            else:
+                for place, result in zip(places, batch.results, strict=True):
+                    results[place] = result
+            requests, places, busy = self._sort_failures(batch, places, results, rounds, kind)
+            if not requests:
+                return results
+            if busy:
+                await driver.sleep(timeout * min(_FIRST_BACK_OFF * 2 ** (busy - 1), 1))
+
+    def _sort_failures(
+        self,
+        batch: Batch,
+        places: list[int],
+        results: list[Any],
+        rounds: dict[int, list[int]],
+        kind: type[Record] | None,
+    ) -> tuple[list[Mad], list[int], int]:
+        """Store the errors. Give what to send again, its places, and the most times it was busy."""
+        retries = self._driver.options.retries
+        again, again_places, most_busy = [], [], 0
+        for index in batch.failed:
+            request, end, place = batch.requests[index], batch.results[index], places[index]
+            status = status_of(end) if end.outcome == Outcome.MESSAGE else 0
+            counts = rounds.setdefault(place, [0, 0])
+            try:
+                if status & Status.REDIRECT and self.registration.qpn:
+                    counts[1] += 1
+                    request.address = self._redirected(request, end, kind, counts[1])
+                elif status & Status.BUSY and counts[0] < retries:
+                    counts[0] += 1
+                    most_busy = max(most_busy, counts[0])
+                else:
+                    results[place] = self.error(request, end, kind)
+                    continue
+            except RedirectError as error:
+                results[place] = error
+                continue
+            again.append(request)
+            again_places.append(place)
+        return again, again_places, most_busy
+
+    def _redirected(
+        self, request: Mad, answer: Mad, kind: type[Record] | None, times: int
+    ) -> Address:
+        def refusal(reason: str) -> RedirectError:
+            message = f"{self._wording.subject(request, kind)} failed: it was redirected {reason}"
+            return RedirectError(message, request=request, reply=answer, status=status_of(answer))
+
+        if times > MAX_REDIRECTS:
+            raise refusal(f"more than {MAX_REDIRECTS} times, so its agents may point at each other")
+        try:
+            info = answer.view(ClassPortInfo, self.offset)
+        except MalformedError:
+            raise refusal("by an answer too short to hold an address") from None
+        if not info.redirect_lid:
+            raise refusal(f"to {info.redirect_gid} with no LID; find a path and send it there")
+        pkey_index: int | None = request.address.pkey_index
+        if info.redirect_pkey:
+            pkey_index = self._driver.local.pkey_index(info.redirect_pkey)
+        if pkey_index is None:
+            raise refusal(f"to partition {info.redirect_pkey:#06x}, which this port is not in")
+        return Address(
+            info.redirect_lid,
+            qpn=info.redirect_qpn or 1,
+            qkey=info.redirect_qkey,
+            sl=info.redirect_sl,
+            pkey_index=pkey_index,
+            gid=info.redirect_gid if int(info.redirect_gid) else None,
+            traffic_class=info.redirect_traffic_class,
+            flow_label=info.redirect_flow_label,
+        )
+
+    def error(self, request: Mad, end: Mad, kind: type[Record] | None = None) -> RequestError:
+        driver = self._driver
+        tries = driver.options.retries + 1
+        return self._wording.error(request, end, kind, tries, driver.transport.intact)
+
+    def start(self, mad: Mad, ended: Callable[[RequestError | None], object]) -> None:
+        """Send a MAD that awaits no answer, and say later how that went."""
+
+        def done() -> None:
+            if self._under_way.pop(batch, None) is not None:
+                ended(self.error(mad, batch.results[0]) if batch.failed else None)
+
+        self._check()
+        batch = Batch(self._agent, [mad], 0, 0, done)
+        self._under_way[batch] = done
+        self._driver.engine.submit(batch)
+        self._driver.changed()
+
+    def post(self, mad: Mad) -> None:
+        """Send a MAD as it is, TID included, and hear no more of it."""
+        self._check()
+        mad.agent, mad.timeout_ms, mad.token = self._agent, 0, 0
+        self._driver.transport.send([mad])
+        self._driver.changed()
+
+    def close(self) -> None:
+        if self.closed:
+            return
+        self.closed = True
+        driver = self._driver
+        for batch, done in list(self._under_way.items()):
+            driver.engine.cancel(batch)
+            done()
+        driver.engine.listeners.pop(self._agent, None)
+        if not isinstance(driver.failure, ClosedError):
+            driver.transport.unregister(self._agent)
+
+    def _check(self) -> None:
+        self._driver.check()
+        if self.closed:
+            raise ClosedError(
+                f"the agent for class {self.registration.management_class:#04x} is closed"
+            )
+
+
+def only(results: list[T | RequestError]) -> T:
+    """The result of a batch of one, or its error raised."""
+    if isinstance(results[0], RequestError):
+        raise results[0]
+    return results[0]

@@ -1,0 +1,190 @@
+"""What an operation may wait for, whichever front end runs it.
+
+An operation is a coroutine that awaits only what a `Driver` gives it. Operations on one port never
+run at the same time, so between two awaits they need no locks.
+"""
+
+import heapq
+import math
+import os
+from abc import ABC, abstractmethod
+from collections.abc import Awaitable, Callable, Coroutine, Generator
+from copy import copy
+from itertools import count
+from typing import Any, Protocol
+
+from pyumad.engine._core import Engine
+from pyumad.engine._options import SMP_WINDOW, WINDOW, Options
+from pyumad.errors import ClosedError, ForkError, PortError
+from pyumad.transport import LocalPort
+from pyumad.transport._base import Transport
+
+
+class Future(Protocol):
+    """The part of `asyncio.Future` that both front ends have."""
+
+    def done(self) -> bool: ...
+    def set_result(self, result: None, /) -> None: ...
+    def __await__(self) -> Generator[Any, None, object]: ...
+
+
+class Task(Protocol):
+    def cancel(self) -> object: ...
+
+
+class Timer:
+    __slots__ = ("callback",)
+
+    def __init__(self, callback: Callable[[], object]) -> None:
+        self.callback: Callable[[], object] | None = callback
+
+    def cancel(self) -> None:
+        self.callback = None
+
+
+def resolve(future: Future) -> None:
+    if not future.done():
+        future.set_result(None)
+
+
+class Driver(ABC):
+    """One open port's engine, timers and background tasks."""
+
+    def __init__(self, transport: Transport, options: Options) -> None:
+        self.transport = transport
+        self.options = options
+        self.engine = Engine(transport, options.window or SMP_WINDOW, options.window or WINDOW)
+        self.now = transport.now
+        self.local = transport.describe()  # as it was at the last `refresh`
+        self.failure: PortError | None = None  # why the port can no longer be used
+        self._pid = os.getpid()
+        self._waiting: set[Future] = set()
+        self._timers: list[tuple[float, int, Timer]] = []
+        self._timer_order = count()
+        self._sweep_timers_at = 64
+        self._cleanups: dict[Callable[[], Awaitable[object]], None] = {}
+
+    @abstractmethod
+    def future(self) -> Future:
+        """Something for `wait`, to be ended by `resolve`."""
+
+    @abstractmethod
+    def spawn(self, operation: Coroutine[Any, Any, object]) -> Task:
+        """Run an operation in the background until it ends, is cancelled or the port closes.
+
+        A cancelled one may not await in its `finally` blocks.
+        """
+
+    @abstractmethod
+    def keep_running(self) -> None:
+        """From now on, run timers and listeners even while no caller is inside the port."""
+
+    @abstractmethod
+    def changed(self) -> None:
+        """Note that something was sent or scheduled, so a deadline may now be nearer."""
+
+    @abstractmethod
+    def _release(self) -> None:
+        """End the background tasks, and stop using the transport."""
+
+    @property
+    def inherited(self) -> bool:
+        return self._pid != os.getpid()
+
+    def check(self) -> None:
+        """Raise if the port is closed, removed or inherited."""
+        if self.inherited:
+            raise ForkError(
+                f"{self.local} was opened before fork(), and its answers would go to either "
+                "process. Open it again in the child."
+            )
+        if self.failure is not None:
+            raise copy(self.failure)
+
+    def refresh(self) -> LocalPort:
+        """Read the port's state again, since an SM may have changed it."""
+        self.check()
+        self.local = self.transport.describe()
+        return self.local
+
+    async def wait(self, future: Future, timeout: float | None = None) -> None:
+        """Wait until `future` is resolved or `timeout` has passed. Raise if the port fails."""
+        if self.failure is None and not future.done():
+            timer = None if timeout is None else self.call_later(timeout, lambda: resolve(future))
+            self._waiting.add(future)
+            try:
+                await future
+            finally:
+                self._waiting.discard(future)
+                if timer is not None:
+                    timer.cancel()
+        if self.failure is not None:
+            raise copy(self.failure)
+
+    async def sleep(self, seconds: float) -> None:
+        await self.wait(self.future(), seconds)
+
+    def call_later(self, seconds: float, callback: Callable[[], object]) -> Timer:
+        if len(self._timers) >= self._sweep_timers_at:  # or cancelled ones would pile up
+            self._timers = sorted(entry for entry in self._timers if entry[2].callback)
+            self._sweep_timers_at = 64 + 2 * len(self._timers)
+        timer = Timer(callback)
+        heapq.heappush(self._timers, (self.now() + seconds, next(self._timer_order), timer))
+        self.changed()
+        return timer
+
+    def at_close(self, cleanup: Callable[[], Awaitable[object]]) -> Callable[[], object]:
+        """Have `close` await `cleanup`, last added first. Call the result to take that back."""
+        self._cleanups[cleanup] = None
+        return lambda: self._cleanups.pop(cleanup, None)
+
+    async def close(self) -> None:
+        """Give up what the port holds on the fabric, then end every caller's wait."""
+        if self.inherited or isinstance(self.failure, ClosedError):
+            return
+        try:
+            await self._clean_up()
+        finally:
+            if not isinstance(self.failure, ClosedError):
+                self.fail(ClosedError(f"{self.local} has been closed"))
+                self._release()
+                self.transport.close()
+
+    async def _clean_up(self) -> None:
+        """Run every cleanup, even if some fail. A port that has gone holds nothing."""
+        errors = []
+        while self._cleanups and self.failure is None:
+            try:
+                await self._cleanups.popitem()[0]()
+            except PortError:
+                pass
+            except Exception as error:
+                errors.append(error)
+        if errors:
+            raise errors[0]
+
+    def fail(self, error: PortError) -> None:
+        """End every wait, now and from now on, with `error`."""
+        self.failure, self.engine.closed = error, True
+        self._timers.clear()
+        for future in list(self._waiting):
+            resolve(future)
+
+    def _next_timer(self) -> float:
+        timers = self._timers
+        while timers and timers[0][2].callback is None:
+            heapq.heappop(timers)
+        return timers[0][0] if timers else math.inf
+
+    def _fire_timers(self) -> None:
+        now = self.now()
+        while self._timers and self._timers[0][0] <= now:
+            if callback := heapq.heappop(self._timers)[2].callback:
+                callback()
+
+
+def log_failure(what: str, error: BaseException) -> None:
+    """Report a failure that no caller is there to catch."""
+    import logging
+
+    logging.getLogger("pyumad").error("%s failed: %s", what, error, exc_info=error)

@@ -1,0 +1,39 @@
+"""What a caller may choose when opening a port."""
+
+from typing import NamedTuple, get_args
+
+from pyumad.engine._core import MAX_WINDOW
+from pyumad.errors import OptionError
+from pyumad.transport._registration import RmppMode
+
+SMP_WINDOW = 8  # SMPs travel on VL15, which has no flow control
+WINDOW = 32
+_MAX_TIMEOUT = 3600
+_MAX_RETRIES = 100
+
+
+class Options(NamedTuple):
+    timeout: float = 1.0  # seconds for each try
+    retries: int = 3
+    window: int | None = None
+    rmpp: RmppMode = "auto"
+    m_key: int = 0
+    sm_key: int = 0
+
+    def check(self) -> None:
+        if not 0 < self.timeout <= _MAX_TIMEOUT:
+            raise OptionError(
+                f"the timeout must be above 0 and at most {_MAX_TIMEOUT} s, not {self.timeout:g} s"
+            )
+        if not 0 <= self.retries <= _MAX_RETRIES:
+            raise OptionError(f"retries must be 0 to {_MAX_RETRIES}, not {self.retries}")
+        if self.window is not None and not 1 <= self.window <= MAX_WINDOW:
+            raise OptionError(f"the window must be 1 to {MAX_WINDOW}, not {self.window}")
+        if self.rmpp not in get_args(RmppMode):
+            modes = ", ".join(get_args(RmppMode))
+            raise OptionError(f"rmpp must be one of {modes}, not {self.rmpp!r}")
+        if (self.m_key | self.sm_key) >> 64:
+            raise OptionError("an M_Key or SM_Key is an unsigned 64-bit number")
+
+    def __repr__(self) -> str:
+        return f"Options(timeout={self.timeout}, retries={self.retries}, ...)"  # never the keys

@@ -1,0 +1,85 @@
+"""Ways for operations on one port to wait for each other."""
+
+import math
+from collections import deque
+from collections.abc import Callable
+from typing import Generic, TypeVar
+
+from pyumad.engine._driver import Driver, Future, resolve
+
+T = TypeVar("T")
+
+
+class Signal:
+    """A condition variable."""
+
+    def __init__(self, driver: Driver) -> None:
+        self._driver = driver
+        self._waiting: dict[Future, None] = {}  # in order of arrival
+
+    def notify(self) -> None:
+        for future in self._waiting:
+            resolve(future)
+
+    async def until(self, condition: Callable[[], object], timeout: float | None = None) -> bool:
+        """Wait until `condition` holds, testing it at each `notify`. False if time ran out."""
+        driver = self._driver
+        deadline = math.inf if timeout is None else driver.now() + timeout
+        while not condition():
+            future = driver.future()
+            self._waiting[future] = None
+            try:
+                await driver.wait(future, None if timeout is None else deadline - driver.now())
+            finally:
+                del self._waiting[future]
+            if driver.now() >= deadline:
+                return bool(condition())
+        return True
+
+
+class Lock:
+    """Held across awaits, with `async with`."""
+
+    def __init__(self, driver: Driver) -> None:
+        self._released = Signal(driver)
+        self.held = False
+
+    async def __aenter__(self) -> None:
+        await self._released.until(lambda: not self.held)
+        self.held = True
+
+    async def __aexit__(self, *exception: object) -> None:
+        self.held = False
+        self._released.notify()
+
+
+class Mailbox(Generic[T]):
+    """A bounded queue from a listener to whoever asks."""
+
+    def __init__(self, driver: Driver, capacity: int) -> None:
+        self._items: deque[T] = deque()
+        self._capacity = capacity
+        self._changed = Signal(driver)
+        self.closed = False
+
+    def put(self, item: T) -> bool:
+        """False if there is no room."""
+        if self.closed or len(self._items) >= self._capacity:
+            return False
+        self._items.append(item)
+        self._changed.notify()
+        return True
+
+    async def get(self, timeout: float | None = None) -> T | None:
+        """The oldest item. None if time ran out or the mailbox is closed."""
+        if not self._items:
+            await self._changed.until(lambda: self._items or self.closed, timeout)
+        return self._items.popleft() if self._items else None
+
+    def close(self) -> list[T]:
+        """End every wait, and give back what nobody took."""
+        self.closed = True
+        left = list(self._items)
+        self._items.clear()
+        self._changed.notify()
+        return left

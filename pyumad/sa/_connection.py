@@ -1,0 +1,111 @@
+"""Reaching the SA: its address, and requests and answers in its format."""
+
+from collections.abc import Sequence
+from typing import Any, TypeVar
+
+from pyumad.engine._channel import Channel
+from pyumad.engine._driver import Driver
+from pyumad.errors import BadAnswerError, MalformedError, NoAnswerError, PortDownError
+from pyumad.sa._errors import NoSubnetManagerError, SAWording
+from pyumad.transport import LocalPort
+from pyumad.transport._open import rmpp_for
+from pyumad.transport._registration import Registration
+from pyumad.wire import Address, Mad, ManagementClass, Method, PortState, Record, SAHeader, Table
+
+R = TypeVar("R", bound=Record)
+
+CLASS_VERSION = 2
+
+
+class Connection:
+    def __init__(self, driver: Driver) -> None:
+        self._driver = driver
+        self._wording = SAWording()
+        rmpp = rmpp_for(driver.transport, driver.options.rmpp, queries_only=True)
+        registration = Registration(ManagementClass.SA, CLASS_VERSION, rmpp=rmpp)
+        self._channel = Channel(driver, registration, self._wording)
+
+    def local(self) -> LocalPort:
+        """This port, once a subnet manager has configured it."""
+        port = self._driver.local
+        if not _configured(port):
+            port = self._driver.refresh()
+        if port.state == PortState.DOWN:
+            raise PortDownError(
+                f"{port} is down (physical state: {port.physical_state}). "
+                "Check its cable, or choose another port."
+            )
+        if not _configured(port):
+            raise NoSubnetManagerError(
+                f"no subnet manager has configured {port} (its state is {port.state}), so there is "
+                "no SA to ask. Start opensm. SMPs by directed route work without one."
+            )
+        return port
+
+    def address(self) -> Address:
+        port = self.local()
+        return Address(port.sm_lid or 0, sl=port.sm_sl or 0, pkey_index=port.pkey_index() or 0)
+
+    def request(self, method: Method, template: Record, mask: int, modifier: int = 0) -> Mad:
+        mad = Mad()
+        mad.put(
+            SAHeader,
+            base_version=1,
+            management_class=ManagementClass.SA,
+            class_version=CLASS_VERSION,
+            method=method,
+            attribute=template.ATTRIBUTE,
+            modifier=modifier,
+            sm_key=self._driver.options.sm_key,
+            component_mask=mask,
+        )
+        mad.write(SAHeader.SIZE, template)
+        return mad
+
+    async def exchange(
+        self, requests: Sequence[Mad], kind: type[Record], *, tables: bool = False
+    ) -> list[Any]:
+        """Each request's record, table or RequestError.
+
+        umad does not tell of a new SM, so silence is the cue to see whether the SM has moved.
+        """
+        address = self.address()
+        results = await self._exchange(requests, address, kind, tables)
+        silent = [i for i, result in enumerate(results) if isinstance(result, NoAnswerError)]
+        if silent:
+            self._driver.refresh()
+            if (moved := self.address()) != address:
+                again = await self._exchange([requests[i] for i in silent], moved, kind, tables)
+                for i, result in zip(silent, again, strict=True):
+                    results[i] = result
+        return results
+
+    async def _exchange(
+        self, requests: Sequence[Mad], address: Address, kind: type[Record], tables: bool
+    ) -> list[Any]:
+        for request in requests:
+            request.address = address
+        # A request's timeout runs on while its table is computed and sent, hence the patience.
+        ends = await self._channel.exchange(list(requests), kind, whole=tables, patient=tables)
+        if not tables:
+            return ends
+        return [
+            self._table(request, end, kind) if isinstance(end, Mad) else end
+            for request, end in zip(requests, ends, strict=True)
+        ]
+
+    def _table(self, request: Mad, answer: Mad, kind: type[R]) -> Table[R] | BadAnswerError:
+        try:
+            header = answer.view(SAHeader)
+            if header.attribute != kind.ATTRIBUTE:
+                raise MalformedError(f"the answer holds attribute {header.attribute:#06x} instead")
+            if not answer.is_rmpp():
+                raise MalformedError("the answer is not RMPP, so its records cannot be counted")
+            return Table(kind, answer, offset=SAHeader.SIZE, stride=8 * header.attribute_offset)
+        except MalformedError as error:
+            message = f"{self._wording.subject(request, kind)} failed: {error}"
+            return BadAnswerError(message, request=request, reply=answer)
+
+
+def _configured(port: LocalPort) -> bool:
+    return bool(port.sm_lid) and port.state not in (PortState.DOWN, PortState.INIT)

@@ -1,0 +1,85 @@
+"""What the SA can refuse with, and how we put it."""
+
+from pyumad.engine._wording import Wording
+from pyumad.errors import PortDownError, StatusError
+from pyumad.wire import Mad, Record, SAHeader, SAStatus
+
+
+class NoSubnetManagerError(PortDownError):
+    """No subnet manager has configured this port, so there is no SA to ask."""
+
+
+class SAError(StatusError):
+    """The SA refused, with a status of its own class."""
+
+
+class NoResourcesError(SAError):
+    """0x0100: the SA has run out of something."""
+
+
+class InvalidRequestError(SAError):
+    """0x0200: the request breaks one of the SA's rules. It does not say which."""
+
+
+class NoRecordsError(SAError, LookupError):
+    """0x0300: nothing matches."""
+
+
+class TooManyRecordsError(SAError):
+    """0x0400: several records match a Get."""
+
+
+class InvalidGIDError(SAError):
+    """0x0500: a GID is not one of this subnet's."""
+
+
+class InsufficientComponentsError(SAError):
+    """0x0600: the request leaves out a field that the SA needs."""
+
+
+class DeniedError(SAError):
+    """0x0700: the SA's policy forbids it."""
+
+
+_STATUSES: dict[int, tuple[type[StatusError], str]] = {
+    SAStatus.NO_RESOURCES: (NoResourcesError, "it is out of resources; ask for less"),
+    SAStatus.INVALID_REQUEST: (InvalidRequestError, "it calls the request invalid"),
+    SAStatus.NO_RECORDS: (NoRecordsError, "nothing matches"),
+    SAStatus.TOO_MANY_RECORDS: (
+        TooManyRecordsError,
+        "several records match; name more fields, or ask for the table",
+    ),
+    SAStatus.INVALID_GID: (InvalidGIDError, "a GID is not one of this subnet's"),
+    SAStatus.INSUFFICIENT_COMPONENTS: (
+        InsufficientComponentsError,
+        "it needs more fields to be named",
+    ),
+    SAStatus.DENIED: (DeniedError, "it denies the request"),
+}
+
+
+class SAWording(Wording):
+    def peer(self, request: Mad) -> str:
+        return f"the SA ({request.address})"
+
+    def subject(self, request: Mad, kind: type[Record] | None) -> str:
+        if kind is None or len(request) < SAHeader.SIZE + kind.SIZE:
+            return super().subject(request, kind)
+        mask = request.view(SAHeader).component_mask
+        shown = request.view(kind, SAHeader.SIZE).to_text()
+        named = [f"{n}={shown[n]}" for n, field in kind.FIELDS.items() if field.component & mask]
+        where = f" with {', '.join(named)}" if named else ""
+        return f"{request.header.method} of {kind.__name__}{where} at {self.peer(request)}"
+
+    def silence(self, request: Mad) -> str:
+        if request.view(SAHeader).sm_key:
+            return "OpenSM ignores a request with the wrong SM_Key; if that is right, it is down."
+        return (
+            "The subnet manager is down or still starting, does not serve this record, "
+            "or needs a longer timeout for a table this large."
+        )
+
+    def status(self, status: int) -> tuple[type[StatusError], str]:
+        if status & 0x00FF:
+            return super().status(status)
+        return _STATUSES.get(status, (SAError, "it refused"))

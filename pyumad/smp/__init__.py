@@ -1,0 +1,6 @@
+"""The subnet management client, `port.smp`."""
+
+from pyumad.smp._client import AsyncSMPClient, SMPClient
+from pyumad.smp._route import Route
+
+__all__ = ["AsyncSMPClient", "Route", "SMPClient"]

@@ -1,0 +1,11 @@
+from collections.abc import Sequence
+
+from pyumad.wire import Mad
+
+def build(
+    method: int,
+    attribute: int,
+    targets: Sequence[int | bytes],
+    modifiers: int | Sequence[int],
+    m_keys: int | Sequence[int],
+) -> tuple[list[Mad], int]: ...

@@ -1,0 +1,73 @@
+"""Building SMPs by the thousand."""
+
+from libc.stdint cimport uint32_t, uint64_t
+from libc.string cimport memcpy
+
+from pyumad.wire._mad cimport MAD_SIZE, Mad, new_mad
+from pyumad.wire._view cimport Field
+
+from pyumad.errors import OptionError
+from pyumad.smp._route import MAX_HOPS
+from pyumad.wire._headers import DirectedSmp, MadHeader, ManagementClass, SmpHeader
+from pyumad.wire._values import MAX_UNICAST_LID, PERMISSIVE_LID
+
+cdef Field METHOD = MadHeader.method
+cdef Field ATTRIBUTE = MadHeader.attribute
+cdef Field MODIFIER = MadHeader.modifier
+cdef Field M_KEY = SmpHeader.m_key
+cdef Field HOP_COUNT = DirectedSmp.hop_count
+cdef Field INITIAL_PATH = DirectedSmp.initial_path
+
+cdef bytes BY_LID = bytes(SmpHeader(management_class=ManagementClass.SMP, class_version=1))
+cdef bytes BY_ROUTE = bytes(
+    DirectedSmp(management_class=ManagementClass.DIRECTED_SMP, class_version=1)
+)
+
+
+def build(int method, int attribute, targets, modifiers, m_keys):
+    """One SMP for each target, which is a LID or the bytes of a route, and how many are directed.
+
+    `modifiers` and `m_keys` are each one number for all, or a sequence with one for each.
+    """
+    cdef bint one_modifier = isinstance(modifiers, int), one_key = isinstance(m_keys, int)
+    cdef Py_ssize_t i, directed = 0
+    cdef list mads = []
+    cdef Mad mad
+    for name, values in (("modifiers", modifiers), ("M_Keys", m_keys)):
+        if not isinstance(values, int) and len(values) != len(targets):
+            raise OptionError(f"{len(targets)} targets need as many {name}, not {len(values)}")
+    for i, target in enumerate(targets):
+        if isinstance(target, bytes):
+            mad = by_route(<bytes>target)
+            directed += 1
+        else:
+            mad = by_lid(target)
+        METHOD.store(mad.data, method)
+        ATTRIBUTE.store(mad.data, attribute)
+        try:
+            MODIFIER.store(mad.data, <uint32_t>(modifiers if one_modifier else modifiers[i]))
+            M_KEY.store(mad.data, <uint64_t>(m_keys if one_key else m_keys[i]))
+        except OverflowError:
+            raise OptionError("a modifier has 32 bits and an M_Key 64, both unsigned") from None
+        mads.append(mad)
+    return mads, directed
+
+
+cdef Mad by_lid(lid):
+    if not isinstance(lid, int) or not 0 < lid <= MAX_UNICAST_LID:
+        raise OptionError(f"an SMP goes to a Route or a LID from 1 to {MAX_UNICAST_LID}, not {lid!r}")
+    cdef Mad mad = new_mad(MAD_SIZE)
+    memcpy(mad.data, <char *>BY_LID, len(BY_LID))
+    mad.peer.lid = lid
+    return mad
+
+
+cdef Mad by_route(bytes route):
+    if len(route) > MAX_HOPS:
+        raise OptionError(f"a route has at most {MAX_HOPS} hops")
+    cdef Mad mad = new_mad(MAD_SIZE)
+    memcpy(mad.data, <char *>BY_ROUTE, len(BY_ROUTE))
+    HOP_COUNT.store(mad.data, len(route))
+    memcpy(mad.data + (INITIAL_PATH.offset >> 3) + 1, <char *>route, len(route))
+    mad.peer.lid = PERMISSIVE_LID
+    return mad

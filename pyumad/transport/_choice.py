@@ -1,0 +1,92 @@
+"""Which port the user means, and what to say when there is none."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from pyumad.errors import NoPortError
+from pyumad.transport._local_port import LocalPort
+from pyumad.wire import PortState
+
+_IS_SM_DISABLED = 0x0400  # in the capability mask of a port that has no QP0
+_PREFERENCE = {PortState.ACTIVE: 0, PortState.ARMED: 1, PortState.INIT: 1}
+
+
+class Choice(NamedTuple):
+    """One port, except on XDR hosts, where QP0 belongs to a device of its own."""
+
+    gsi: LocalPort
+    smi: LocalPort
+
+
+def choose(ports: Sequence[LocalPort], ca: str | None = None, number: int | None = None) -> Choice:
+    """The best InfiniBand port that fits: active if there is one, else linked, else the first.
+
+    A port that is named in full is taken whatever its state or link layer.
+    """
+    chosen = fitting(ports, ca, number)
+    if ca is None or number is None:
+        chosen = _infiniband(chosen)
+    usable = [port for port in chosen if port.mapped]
+    if not usable:
+        raise _unmapped(chosen[0])
+    port = min(usable, key=_rank)
+    partners = [
+        other
+        for other in ports
+        if other.mapped
+        and other.ca != port.ca
+        and other.port_guid == port.port_guid is not None
+        and _has_qp0(other) != _has_qp0(port)
+    ]
+    partner = min(partners, key=_rank, default=port)
+    return Choice(partner, port) if _has_qp0(port) else Choice(port, partner)
+
+
+def fitting(ports: Sequence[LocalPort], ca: str | None, number: int | None) -> list[LocalPort]:
+    """The ports with that adapter name and number. There is at least one."""
+    if not ports:
+        raise NoPortError(
+            "this host has no InfiniBand device: /sys/class/infiniband is empty. Load the "
+            'adapter\'s driver, or try a simulated fabric with --sim demo (sim="demo" in Python).'
+        )
+    on_ca = [port for port in ports if ca in (None, port.ca)]
+    if not on_ca:
+        names = ", ".join(dict.fromkeys(port.ca for port in ports))
+        raise NoPortError(f"there is no adapter named {ca!r}; this host has {names}")
+    chosen = [port for port in on_ca if number in (None, port.port)]
+    if not chosen:
+        raise NoPortError(f"there is no port {number}; choose from {_listed(on_ca)}")
+    return chosen
+
+
+def _infiniband(ports: list[LocalPort]) -> list[LocalPort]:
+    infiniband = [port for port in ports if port.link_layer == "infiniband"]
+    if not infiniband:
+        raise NoPortError(
+            f"no InfiniBand port: the link layer of {_listed(ports)} is Ethernet (RoCE), "
+            "which has no subnet manager and no SMPs"
+        )
+    return infiniband
+
+
+def _unmapped(port: LocalPort) -> NoPortError:
+    if port.device is None:
+        return NoPortError(
+            f"{port} has no entry in /sys/class/infiniband_mad: run `modprobe ib_umad` as root"
+        )
+    return NoPortError(
+        f"{port.device}, the device of {port}, is missing. "
+        f"If this is a container, start it with --device {port.device}."
+    )
+
+
+def _rank(port: LocalPort) -> int:
+    return _PREFERENCE.get(port.state or PortState.DOWN, 2)
+
+
+def _has_qp0(port: LocalPort) -> bool:
+    return not (port.capability_mask or 0) & _IS_SM_DISABLED
+
+
+def _listed(ports: Sequence[LocalPort]) -> str:
+    return ", ".join(map(str, ports))

@@ -1,0 +1,13 @@
+from collections.abc import Callable
+from typing import final
+
+from pyumad.transport._base import Transport
+from pyumad.transport._local_port import LocalPort
+
+@final
+class Device(Transport):
+    def __init__(
+        self, path: str, describe: Callable[[], LocalPort], *, legacy: bool = False
+    ) -> None: ...
+    @property
+    def ibsim(self) -> bool: ...

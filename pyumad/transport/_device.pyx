@@ -1,0 +1,374 @@
+"""/dev/infiniband/umadN. The kernel reads into, and writes from, each MAD's own buffer."""
+
+cimport cython
+from cpython.exc cimport PyErr_CheckSignals
+from libc.errno cimport (
+    EACCES, EAGAIN, EINTR, EINVAL, EIO, ENODEV, ENOENT, ENOSPC, ENXIO, EPERM, EPIPE, errno,
+)
+from libc.math cimport ceil
+from libc.stdint cimport uint8_t, uint16_t, uint32_t, uint64_t
+from libc.string cimport memcpy, memset
+from posix.fcntl cimport F_GETFD, O_CLOEXEC, O_NONBLOCK, O_RDWR, fcntl
+from posix.ioctl cimport ioctl
+from posix.time cimport CLOCK_MONOTONIC, clock_gettime, timespec
+from posix.unistd cimport close, write
+
+from pyumad.transport._base cimport Transport
+from pyumad.transport._libc cimport POLLIN, plain_open, plain_poll, plain_read, pollfd
+from pyumad.wire._mad cimport HEADER_SIZE, MAD_SIZE, Mad, Outcome, new_mad
+from pyumad.wire._view cimport Field
+
+import os
+
+from pyumad.errors import AccessError, DeviceRemovedError, NoPortError, PortError
+from pyumad.transport._ioctls import ioctls
+from pyumad.wire._headers import MadHeader
+
+
+cdef extern from "<arpa/inet.h>" nogil:
+    uint16_t htons(uint16_t)
+    uint16_t ntohs(uint16_t)
+    uint32_t htonl(uint32_t)
+    uint32_t ntohl(uint32_t)
+
+
+cdef extern from "<sys/eventfd.h>" nogil:
+    enum: EFD_CLOEXEC, EFD_NONBLOCK
+    int eventfd(unsigned int, int)
+    int eventfd_read(int, uint64_t *)
+    int eventfd_write(int, uint64_t)
+
+
+cdef extern from "<rdma/ib_user_mad.h>" nogil:
+    struct ib_user_mad_hdr_old:
+        pass
+
+    struct ib_user_mad_hdr:
+        uint32_t id, status, timeout_ms, retries, length, qpn, qkey, flow_label
+        uint16_t lid, pkey_index
+        uint8_t sl, path_bits, grh_present, gid_index, hop_limit, traffic_class
+        uint8_t gid[16]
+
+    struct ib_user_mad_reg_req:
+        uint32_t id
+        unsigned long method_mask[2]
+        uint8_t qpn, mgmt_class, mgmt_class_version, rmpp_version
+        uint8_t oui[3]
+
+    struct ib_user_mad_reg_req2:
+        uint32_t id, qpn, flags, oui
+        uint8_t mgmt_class, mgmt_class_version, rmpp_version
+        uint64_t method_mask[2]
+
+
+cdef enum:
+    BURST = 64  # system calls made for one release of the GIL
+    OPA_MAD_SIZE = 2048
+    LONGEST_POLL_MS = 3_600_000
+    # ibsim's preload library ignores the other descriptors in a poll, so `wake` cannot reach it.
+    IBSIM_POLL_MS = 10
+    IBSIM_INTACT = 224
+
+cdef Field TID = MadHeader.tid
+IOCTLS = ioctls()
+
+
+@cython.final
+cdef class Device(Transport):
+    """An open umad device. `describe` gives its port as it is now.
+
+    `legacy` chooses the first form of the ABI: REGISTER_AGENT, and a header with no P_Key index.
+    ibsim understands no other.
+    """
+
+    cdef int fd, bell
+    cdef size_t header_size
+    cdef bint legacy
+    cdef readonly bint ibsim
+    cdef readonly object describe
+    cdef str path
+    cdef set agents
+    cdef list reports, spares
+    cdef Py_ssize_t unanswered
+
+    def __cinit__(self):
+        self.fd = self.bell = -1
+
+    def __init__(self, str path, describe, *, bint legacy=False):
+        cdef bytes name = os.fsencode(path)
+        self.path, self.describe = path, describe
+        self.agents, self.reports = set(), []
+        self.spares = [new_mad(MAD_SIZE) for _ in range(BURST)]
+        # A read that is already blocked sleeps through the device's removal, so none may block.
+        self.fd = plain_open(name, O_RDWR | O_NONBLOCK | O_CLOEXEC)
+        if self.fd < 0:
+            raise open_error(path, errno)
+        self.ibsim = fcntl(self.fd, F_GETFD) < 0  # its descriptor is not the kernel's
+        self.legacy = legacy or self.ibsim
+        self.header_size = sizeof(ib_user_mad_hdr_old) if self.legacy else sizeof(ib_user_mad_hdr)
+        if not self.legacy and self.control(IOCTLS.enable_pkey, NULL):
+            raise PortError(f"{path} is not a umad device")
+        self.bell = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)
+        if self.bell < 0:
+            raise open_error(path, errno)
+
+    def __dealloc__(self):
+        self.release()
+
+    @property
+    def intact(self):
+        return IBSIM_INTACT if self.ibsim else None
+
+    def register(self, registration):
+        cdef uint32_t agent
+        cdef int code
+        if self.legacy:
+            code = self.register_legacy(registration, &agent)
+        else:
+            code = self.register_current(registration, &agent)
+        if code == EPIPE:
+            raise self.removed()
+        if code:
+            raise registration.refusal(code, self.describe())
+        self.agents.add(agent)
+        return agent
+
+    cdef int register_current(self, registration, uint32_t *agent) except -1:
+        cdef ib_user_mad_reg_req2 request
+        memset(&request, 0, sizeof(request))
+        request.qpn, request.oui = registration.qpn, registration.oui
+        request.mgmt_class = registration.management_class
+        request.mgmt_class_version = registration.version
+        request.rmpp_version = registration.rmpp == "kernel"
+        set_methods(&request.method_mask, registration.methods)
+        code = self.control(IOCTLS.register_agent2, &request)
+        agent[0] = request.id
+        return code
+
+    cdef int register_legacy(self, registration, uint32_t *agent) except -1:
+        cdef ib_user_mad_reg_req request
+        cdef bytes oui = registration.oui.to_bytes(3)
+        memset(&request, 0, sizeof(request))
+        request.qpn = registration.qpn
+        request.mgmt_class = registration.management_class
+        request.mgmt_class_version = registration.version
+        request.rmpp_version = registration.rmpp == "kernel"
+        memcpy(request.oui, <char *>oui, 3)
+        set_methods(&request.method_mask, registration.methods)
+        code = self.control(IOCTLS.register_agent, &request)
+        agent[0] = request.id
+        return code
+
+    def unregister(self, uint32_t agent):
+        self.agents.discard(agent)
+        self.settle()
+        self.control(IOCTLS.unregister_agent, &agent)  # fails only if the agent is gone already
+
+    cdef int control(self, unsigned long request, void *argument) noexcept:
+        with nogil:
+            return errno if ioctl(self.fd, request, argument) < 0 else 0
+
+    cpdef send(self, list mads):
+        cdef unsigned char *starts[BURST]
+        cdef size_t sizes[BURST]
+        cdef int codes[BURST]
+        cdef Py_ssize_t first, count, i
+        cdef Mad mad
+        for first in range(0, len(mads), BURST):
+            count = min(len(mads) - first, BURST)
+            burst = [self.with_header(mads[first + i]) for i in range(count)]
+            for i in range(count):
+                mad = burst[i]
+                starts[i], sizes[i] = mad.data - self.header_size, self.header_size + mad.size
+            with nogil:
+                for i in range(count):
+                    codes[i] = errno if write(self.fd, starts[i], sizes[i]) < 0 else 0
+            for i in range(count):
+                self.note_send(burst[i], codes[i])
+
+    cdef Mad with_header(self, Mad mad):
+        cdef ib_user_mad_hdr header
+        if mad.lender is not None:
+            mad = mad.copy()
+        memset(&header, 0, sizeof(header))
+        header.id, header.timeout_ms = mad.agent, mad.timeout_ms
+        header.qpn, header.qkey = htonl(mad.peer.qpn), htonl(mad.peer.qkey)
+        header.lid, header.sl = htons(mad.peer.lid), mad.peer.sl
+        header.path_bits, header.pkey_index = mad.peer.path_bits, mad.peer.pkey_index
+        header.grh_present, header.gid_index = mad.peer.grh_present, mad.peer.gid_index
+        header.hop_limit, header.traffic_class = mad.peer.hop_limit, mad.peer.traffic_class
+        header.flow_label = htonl(mad.peer.flow_label)
+        memcpy(header.gid, mad.peer.gid, sizeof(header.gid))
+        memcpy(mad.data - self.header_size, &header, self.header_size)
+        return mad
+
+    cdef int note_send(self, Mad mad, int code) except -1:
+        if code == EIO and mad.agent in self.agents:
+            raise self.removed()
+        if code:
+            if mad.token:
+                self.reports.append(mad.report(Outcome.REFUSED, code))
+        elif mad.timeout_ms:
+            self.unanswered += 1
+        elif mad.token:
+            self.reports.append(mad.report(Outcome.SENT))
+        return 0
+
+    cpdef list receive(self):
+        cdef unsigned char *starts[BURST]
+        cdef ssize_t sizes[BURST]
+        cdef Py_ssize_t count = 0, i
+        cdef int code = 0
+        cdef list arrived = self.reports
+        self.reports = []
+        for i in range(BURST):
+            starts[i] = (<Mad>self.spares[i]).data - self.header_size
+        with nogil:
+            while count < BURST:
+                sizes[count] = self.read(starts[count], MAD_SIZE)
+                if sizes[count] < 0:
+                    code = -sizes[count]
+                    break
+                count += 1
+        if code == ENOSPC or code == EINVAL:
+            sizes[count] = self.read_large(self.spares[count], code)
+            count, code = count + 1, 0
+        for i in range(count):
+            arrived.append(self.without_header(self.spares[i], sizes[i]))
+            self.spares[i] = new_mad(MAD_SIZE)
+        if code and code != EAGAIN and code != EINTR and not arrived:
+            raise self.read_error(code)
+        return arrived
+
+    cdef ssize_t read(self, unsigned char *start, size_t room) noexcept nogil:
+        """The size of the MAD that was read, or minus the errno."""
+        cdef ssize_t size = plain_read(self.fd, start, self.header_size + room)
+        if size < 0:
+            return -errno if size == -1 else size  # ibsim returns the code itself
+        return size - self.header_size if size >= <ssize_t>self.header_size + HEADER_SIZE else -EIO
+
+    cdef ssize_t read_large(self, Mad mad, int code) except -1:
+        """Read a message that did not fit. It is still queued, and ENOSPC left its length."""
+        cdef ssize_t size = -code
+        while size == -ENOSPC or (size == -EINVAL and mad.size < OPA_MAD_SIZE):
+            if size == -ENOSPC:
+                mad.resize(
+                    (<ib_user_mad_hdr *>(mad.data - self.header_size)).length - self.header_size
+                )
+            else:
+                mad.resize(OPA_MAD_SIZE)
+            with nogil:
+                size = self.read(mad.data - self.header_size, mad.size)
+        if size < 0:
+            raise self.read_error(-size)
+        return size
+
+    cdef Mad without_header(self, Mad mad, Py_ssize_t size):
+        cdef ib_user_mad_hdr header
+        header.pkey_index = 0
+        memcpy(&header, mad.data - self.header_size, self.header_size)
+        mad.size, mad.agent = size, header.id
+        mad.peer.qpn, mad.peer.lid = ntohl(header.qpn), ntohs(header.lid)
+        mad.peer.qkey = 0x80010000  # Linux reports none, and sends with the QP's own
+        mad.peer.sl, mad.peer.path_bits = header.sl, header.path_bits
+        if not self.legacy:
+            mad.peer.pkey_index = header.pkey_index
+        if header.grh_present:
+            mad.peer.grh_present, mad.peer.gid_index = True, header.gid_index
+            mad.peer.hop_limit, mad.peer.traffic_class = header.hop_limit, header.traffic_class
+            mad.peer.flow_label = ntohl(header.flow_label)
+            memcpy(mad.peer.gid, header.gid, sizeof(header.gid))
+        if header.status:  # the only failure that Linux reports, as a successful read
+            mad.outcome, mad.token, mad.size = Outcome.TIMED_OUT, TID.load(mad.data), HEADER_SIZE
+        if self.ibsim:
+            self.unanswered -= header.status or mad.is_response()
+            if not mad.is_rmpp():  # a table keeps its size, so that it is seen to be damaged
+                mad.size = min(mad.size, IBSIM_INTACT)
+        return mad
+
+    cpdef double now(self) except? -1:
+        cdef timespec time
+        clock_gettime(CLOCK_MONOTONIC, &time)
+        return time.tv_sec + time.tv_nsec * 1e-9
+
+    cpdef wait(self, double deadline):
+        cdef double longest = IBSIM_POLL_MS if self.ibsim else LONGEST_POLL_MS
+        if not self.reports:
+            self.poll(<int>ceil(max(0, min((deadline - self.now()) * 1000, longest))))
+        PyErr_CheckSignals()
+
+    cdef bint poll(self, int timeout_ms) noexcept:
+        cdef pollfd[2] watched = [pollfd(self.fd, POLLIN, 0), pollfd(self.bell, POLLIN, 0)]
+        cdef uint64_t rings
+        with nogil:
+            plain_poll(watched, 2, timeout_ms)
+            if watched[1].revents:
+                eventfd_read(self.bell, &rings)
+        return watched[0].revents
+
+    def wake(self):
+        eventfd_write(self.bell, 1)
+
+    def fileno(self):
+        return self.bell if self.ibsim else self.fd
+
+    def doze(self, double deadline, bint awaited):
+        cdef double remaining = 0 if self.reports else deadline - self.now()
+        if self.ibsim:  # no event loop can watch its descriptor
+            return min(remaining, 0.001 if awaited else IBSIM_POLL_MS / 1000)
+        return remaining
+
+    def close(self):
+        self.settle()
+        self.release()
+
+    cdef int settle(self) except -1:
+        """ibsim's preload library crashes on an answer to an agent that is gone, so await them."""
+        while self.ibsim and self.unanswered > 0 and self.fd >= 0 and self.poll(100):
+            self.reports = self.receive()
+        self.unanswered = 0
+        return 0
+
+    cdef void release(self) noexcept:
+        cdef int fd = self.fd, bell = self.bell
+        self.fd = self.bell = -1
+        with nogil:
+            if fd >= 0:
+                close(fd)
+            if bell >= 0:
+                close(bell)
+
+    cdef removed(self):
+        return DeviceRemovedError(
+            f"{self.path} was removed: its adapter was unplugged or reset, or its driver unloaded. "
+            "Open the port again when it is back."
+        )
+
+    cdef read_error(self, int code):
+        if code == EIO:
+            return self.removed()
+        return PortError(f"cannot read {self.path}: {os.strerror(code)}")
+
+
+cdef int set_methods(void *mask, methods) except -1:
+    """Both requests hold the kernel's bitmap of native longs, and one holds it unaligned."""
+    cdef unsigned long words[16]
+    cdef unsigned int method, bits = 8 * sizeof(long)
+    memset(words, 0, sizeof(words))
+    for method in methods:
+        words[method % 128 // bits] |= 1UL << method % bits
+    memcpy(mask, words, 16)
+    return 0
+
+
+cdef open_error(str path, int code):
+    if code == EACCES:
+        return AccessError(
+            f"no permission to open {path}. Run as root, or give your group read and write access "
+            "to it with a udev rule; that is control of the whole fabric."
+        )
+    if code == EPERM:
+        return AccessError(f"this container may not open {path}: start it with --device {path}")
+    if code == ENOENT or code == ENXIO or code == ENODEV:
+        return NoPortError(f"cannot open {path}: there is no such device. Is ib_umad loaded?")
+    return PortError(f"cannot open {path}: {os.strerror(code)}")

@@ -1,0 +1,110 @@
+"""This host's ports, as sysfs describes them."""
+
+import os
+import re
+from collections.abc import Callable
+from typing import TypeVar
+
+from pyumad.errors import DeviceRemovedError
+from pyumad.transport._libc import exists, read_attribute
+from pyumad.transport._local_port import LocalPort
+from pyumad.wire import GID, GUID, NodeType, PhysicalState, PortState
+
+T = TypeVar("T")
+
+
+class Sysfs:
+    """The InfiniBand classes under `root`, which tests point at a tree of their own."""
+
+    def __init__(self, root: str = "") -> None:
+        self._adapters = f"{root}/sys/class/infiniband"
+        self._umads = f"{root}/sys/class/infiniband_mad"
+        self._devices = f"{root}/dev/infiniband"
+
+    def ports(self, *, pkeys: bool = True) -> list[LocalPort]:
+        """Every port, in natural order. Leaving out `pkeys` saves a hundred reads for each."""
+        # The N of umadN is only the order of arrival.
+        devices = {
+            (_read(f"{self._umads}/{name}/ibdev", str), _read(f"{self._umads}/{name}/port", int)): (
+                f"{self._devices}/{name}"
+            )
+            for name in _entries(self._umads)
+            if name.startswith("umad")
+        }
+        return [
+            self._port(ca, int(number), devices.get((ca, int(number))), pkeys)
+            for ca in _entries(self._adapters)
+            for number in _entries(f"{self._adapters}/{ca}/ports")
+        ]
+
+    def refresh(self, port: LocalPort) -> LocalPort:
+        """The same port now. It is found through its device, as udev may rename the adapter."""
+        ca = _read(f"{self._umads}/{os.path.basename(port.device or '')}/ibdev", str)
+        if ca is None:
+            raise DeviceRemovedError(f"{port} was removed. Open it again when it is back.")
+        return self._port(ca, port.port, port.device, True)
+
+    def _port(self, ca: str, number: int, device: str | None, pkeys: bool) -> LocalPort:
+        adapter = f"{self._adapters}/{ca}"
+        port = f"{adapter}/ports/{number}"
+        gid = _read(f"{port}/gids/0", GID)
+        return LocalPort(
+            ca=ca,
+            port=number,
+            device=device,
+            link_layer=_read(f"{port}/link_layer", str.lower) or "infiniband",
+            state=_read(f"{port}/state", lambda text: PortState(_code(text))),
+            physical_state=_read(f"{port}/phys_state", lambda text: PhysicalState(_code(text))),
+            lid=_read(f"{port}/lid", _number) or None,
+            lmc=_read(f"{port}/lid_mask_count", _number),
+            sm_lid=_read(f"{port}/sm_lid", _number) or None,
+            sm_sl=_read(f"{port}/sm_sl", _number),
+            rate=_read(f"{port}/rate", _rate) or None,
+            gid=gid if gid is not None and gid.guid else None,
+            node_guid=_read(f"{adapter}/node_guid", GUID) or None,
+            node_type=_read(f"{adapter}/node_type", lambda text: NodeType(_code(text))),
+            description=_read(f"{adapter}/node_desc", str),
+            capability_mask=_read(f"{port}/cap_mask", _number),
+            pkeys=_pkeys(f"{port}/pkeys") if pkeys else (),
+            mapped=device is not None and exists(device),
+        )
+
+
+def _entries(folder: str) -> list[str]:
+    """A folder's names with mlx5_2 before mlx5_10; none if it is missing or has just gone."""
+    try:
+        names = os.listdir(folder)
+    except (FileNotFoundError, NotADirectoryError):
+        return []
+    return sorted(names, key=lambda name: re.sub(r"\d+", lambda n: n[0].zfill(10), name))
+
+
+def _read(path: str, convert: Callable[[str], T]) -> T | None:
+    """One broken attribute is absent, and spoils neither its port nor any other."""
+    text = read_attribute(path)
+    try:
+        return None if text is None else convert(text)
+    except ValueError:
+        return None
+
+
+def _pkeys(folder: str) -> tuple[int, ...]:
+    table = [_read(f"{folder}/{index}", _number) or 0 for index in range(len(_entries(folder)))]
+    while table and not table[-1] & 0x7FFF:
+        table.pop()
+    return tuple(table)
+
+
+def _number(text: str) -> int:
+    return int(text, 0)
+
+
+def _code(text: str) -> int:
+    """The 4 of "4: ACTIVE"."""
+    return int(text.partition(":")[0])
+
+
+def _rate(text: str) -> float:
+    """The 100 of "100 Gb/sec (4X EDR)"."""
+    rate = float(text.partition(" ")[0])
+    return int(rate) if rate.is_integer() else rate
