@@ -1,0 +1,145 @@
+"""What goes wrong with frames on their way: by chance, or by script."""
+
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from random import Random
+from typing import Self
+
+from pyumad.errors import OptionError
+from pyumad.sim._frame import Frame
+from pyumad.wire import Mad
+from pyumad.wire._headers import MAD_SIZE
+
+Predicate = Callable[[Frame], bool]
+# Takes the delay of each copy of the frame that would arrive, and gives those that still do.
+_Effect = Callable[[Frame, list[float]], list[float]]
+
+# A reordered frame is held for up to this long: far below any timeout, so it is late, not lost.
+_MAX_HOLD = 0.001
+
+
+class Fault:
+    """One scripted fault. As a context manager, it ends with the block."""
+
+    def __init__(self, effect: _Effect, when: Predicate | None, count: int | None) -> None:
+        if count is not None and count < 1:
+            raise OptionError(f"count cannot be {count}: give 1 or more, or None for every frame")
+        self._effect, self._when, self._count = effect, when, count
+        self.hits = 0
+        """How many frames it has struck."""
+
+    def cancel(self) -> None:
+        """Strike no more frames."""
+        self._count = self.hits
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.cancel()
+
+
+class Faults:
+    """The faults of one simulation. Each strikes a frame once, wherever it is going.
+
+    A scripted fault strikes the next `count` frames for which `when(frame)` is true; with
+    `count=None`, all of them.
+    """
+
+    def __init__(self, seed: int, lock: AbstractContextManager[object]) -> None:
+        self._random = Random(seed)
+        self._lock = lock
+        self.clear()
+
+    def impair(
+        self,
+        *,
+        loss: float = 0.0,
+        duplication: float = 0.0,
+        reordering: float = 0.0,
+        delay: float = 0.0,
+    ) -> None:
+        """From now on lose, repeat and hold back these fractions of all frames, and delay each."""
+        for name, chance in (
+            ("loss", loss),
+            ("duplication", duplication),
+            ("reordering", reordering),
+        ):
+            if not 0 <= chance <= 1:
+                raise OptionError(f"{name} cannot be {chance}: it takes a fraction from 0 to 1")
+        check_seconds(delay)
+        with self._lock:
+            self._loss, self._duplication, self._reordering = loss, duplication, reordering
+            self._delay = delay
+            self._impaired = bool(loss or duplication or reordering or delay)
+
+    def drop(self, when: Predicate | None = None, *, count: int | None = 1) -> Fault:
+        """Lose the chosen frames."""
+        return self._add(lambda frame, copies: [], when, count)
+
+    def delay(
+        self, seconds: float, when: Predicate | None = None, *, count: int | None = 1
+    ) -> Fault:
+        """Have the chosen frames arrive that much later. Others overtake them."""
+        check_seconds(seconds)
+        return self._add(lambda frame, copies: [delay + seconds for delay in copies], when, count)
+
+    def duplicate(self, when: Predicate | None = None, *, count: int | None = 1) -> Fault:
+        """Have the chosen frames arrive twice."""
+        return self._add(lambda frame, copies: copies * 2, when, count)
+
+    def corrupt(
+        self,
+        when: Predicate | None = None,
+        *,
+        count: int | None = 1,
+        change: Callable[[Mad], object] | None = None,
+    ) -> Fault:
+        """Flip one random bit of each chosen MAD, or let `change` write to it. No CRC notices."""
+
+        def effect(frame: Frame, copies: list[float]) -> list[float]:
+            (change or self._flip_a_bit)(frame.mad)
+            return copies
+
+        return self._add(effect, when, count)
+
+    def clear(self) -> None:
+        """End every fault, scripted or random."""
+        with self._lock:
+            self._script: list[Fault] = []
+            self.impair()
+
+    def _add(self, effect: _Effect, when: Predicate | None, count: int | None) -> Fault:
+        fault = Fault(effect, when, count)
+        with self._lock:
+            self._script = [*self._script, fault]
+        return fault
+
+    def _flip_a_bit(self, mad: Mad) -> None:
+        offset, bit = divmod(self._random.randrange(MAD_SIZE * 8), 8)
+        mad.write(offset, bytes([memoryview(mad)[offset] ^ 1 << bit]))
+
+    def _strike(self, frame: Frame) -> list[float]:
+        """After how long each copy of the frame arrives."""
+        copies = [self._delay]
+        for fault in self._script:
+            if fault.hits == fault._count:
+                self._script = [other for other in self._script if other is not fault]
+            elif copies and (fault._when is None or fault._when(frame)):
+                fault.hits += 1
+                copies = fault._effect(frame, copies)
+        if not self._impaired:
+            return copies
+        chance = self._random.random
+        if chance() < self._duplication:
+            copies *= 2
+        return [
+            delay + chance() * _MAX_HOLD if chance() < self._reordering else delay
+            for delay in copies
+            if chance() >= self._loss
+        ]
+
+
+def check_seconds(seconds: float) -> None:
+    if not 0 <= seconds < float("inf"):
+        raise OptionError(f"a time cannot be {seconds}: give a finite number of seconds, 0 or more")

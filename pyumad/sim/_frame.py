@@ -1,0 +1,45 @@
+"""One packet on the wire: a MAD behind its routing and transport headers."""
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple, Self
+
+from pyumad.wire import GID, Mad
+from pyumad.wire._mad import GSI_QKEY
+
+SMI_QP = 0
+GSI_QP = 1
+
+
+class GlobalRoute(NamedTuple):
+    """A GRH."""
+
+    sgid: GID
+    dgid: GID
+    hop_limit: int = 255
+    traffic_class: int = 0
+    flow_label: int = 0
+
+    def reversed(self) -> "GlobalRoute":
+        return self._replace(sgid=self.dgid, dgid=self.sgid, hop_limit=255)
+
+
+@dataclass(slots=True)
+class Frame:
+    """A 256-byte MAD with the fields of its LRH, BTH and DETH, and its GRH if it has one."""
+
+    mad: Mad
+    slid: int
+    dlid: int
+    source_qp: int = GSI_QP
+    destination_qp: int = GSI_QP
+    sl: int = 0
+    pkey: int = 0xFFFF
+    qkey: int = GSI_QKEY
+    grh: GlobalRoute | None = None
+    time: float = 0.0
+    """When it was sent. Set only on the frames that a tap sees, like `lost`."""
+    lost: bool = False
+    """Whether a fault took it, or the fabric had no way to its destination."""
+
+    def copy(self) -> Self:
+        return replace(self, mad=self.mad.copy())

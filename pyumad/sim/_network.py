@@ -1,0 +1,197 @@
+"""The wire: it carries frames between end ports, and its links go up and down."""
+
+from collections.abc import Callable
+from itertools import count
+
+from pyumad.sim._clock import Clock
+from pyumad.sim._faults import Faults
+from pyumad.sim._forwarding import finish_directed, forward, start_directed
+from pyumad.sim._frame import GSI_QP, SMI_QP, Frame
+from pyumad.sim._hardware import Port, Switch
+from pyumad.sim._modes import negotiate
+from pyumad.sim._traps import capabilities_changed, link_state_changed
+from pyumad.wire import (
+    DirectedSmpHeader,
+    Mad,
+    MadHeader,
+    ManagementClass,
+    Method,
+    PortState,
+    SmpHeader,
+    Status,
+)
+from pyumad.wire._common_attributes import Notice
+from pyumad.wire._headers import SMP_CLASSES, SMP_DATA_SIZE
+from pyumad.wire._mad import GSI_QKEY
+from pyumad.wire._port_info import PortCapability
+from pyumad.wire._values import PERMISSIVE_LID
+
+Firmware = Callable[[Port, Frame], bool]
+"""An agent in every node. It gets the port that the frame entered by, and says if it took it."""
+
+_DIRECTED = ManagementClass.DIRECTED_SMP
+_GET_RESP = Method.GET_RESP
+_ANSWERED = frozenset({Method.GET, Method.SET})
+_MAX_VIOLATIONS = 0xFFFF
+
+
+class Network:
+    """Hold `clock.lock` for every call, and let the clock `run` afterwards."""
+
+    def __init__(self, clock: Clock, faults: Faults) -> None:
+        self.clock = clock
+        self.faults = faults
+        self.firmware: dict[int, Firmware] = {}  # by management class
+        self.taps: list[Callable[[Frame], object]] = []
+        self.watchers: list[Callable[[], object]] = []  # told when a link or a node comes or goes
+        self.serial = count(1)  # for TIDs
+
+    # Frames
+
+    def transmit(self, port: Port, frame: Frame) -> None:
+        """Send a frame from an end port. The frame and its MAD are the network's from here on.
+
+        A directed-route SMP is as it goes onto the wire: the sender has made the first SMI step.
+        """
+        delays = self.faults._strike(frame)
+        seen = frame.copy() if self.taps else None
+        entry = forward(port, frame) if delays and not port.node.dead else None
+        if entry is not None:
+            for copies_left, delay in zip(reversed(range(len(delays))), delays, strict=True):
+                arriving = frame.copy() if copies_left else frame
+                if delay:
+                    self.clock.call_at(self.clock.now() + delay, self._arrive, entry, arriving)
+                else:
+                    self.clock.soon(self._arrive, entry, arriving)
+        if seen:
+            seen.time, seen.lost = self.clock.now(), entry is None
+            for tap in self.taps:
+                tap(seen)
+
+    def answer(self, port: Port, request: Frame, status: int = 0) -> None:
+        """Send a request's MAD, as it now is, back as its GetResp."""
+        port, mad = port.end_port, request.mad
+        if request.destination_qp == GSI_QP:
+            pkey = port.pkeys[port.pkey_index(request.pkey) or 0]
+        else:
+            pkey = request.pkey
+        if mad.view(MadHeader).management_class is _DIRECTED:
+            finish_directed(mad)
+            mad.put(DirectedSmpHeader, method=_GET_RESP, status=status, returning=True)
+            if not start_directed(port, mad):
+                return
+        else:
+            mad.put(MadHeader, method=_GET_RESP, status=status)
+        frame = Frame(
+            mad,
+            request.dlid if request.slid == PERMISSIVE_LID or port.owns(request.dlid) else port.lid,
+            request.slid,
+            request.destination_qp,
+            request.source_qp,
+            request.sl,
+            pkey,
+            request.qkey,
+            request.grh and request.grh.reversed(),
+        )
+        self.transmit(port, frame)
+
+    def decline(self, port: Port, request: Frame) -> None:
+        """Do as Linux does with a MAD that no agent has registered for."""
+        if request.mad.view(MadHeader).method in _ANSWERED:
+            self.answer(port, request, Status.UNSUPPORTED_ATTRIBUTE)
+
+    def _arrive(self, entry: Port, frame: Frame) -> None:
+        port = entry.end_port
+        if port.node.dead or not port.node.plugged:
+            return
+        header = frame.mad.view(MadHeader)
+        management_class = header.management_class
+        if management_class in SMP_CLASSES:
+            admitted = frame.destination_qp == SMI_QP
+        else:
+            admitted = frame.destination_qp == GSI_QP and self._admit(port, frame)
+        if not admitted or header.base_version != 1:
+            return
+        firmware = self.firmware.get(management_class)
+        if firmware and firmware(entry, frame):
+            return
+        if port.host:
+            port.host.receive(frame)
+        elif not frame.mad.is_response():
+            self.decline(port, frame)
+
+    def _admit(self, port: Port, frame: Frame) -> bool:
+        if frame.grh and port.gid_index(frame.grh.dgid) is None:
+            return False
+        if port.pkey_index(frame.pkey) is None:
+            count_violation(port, "pkey_violations")
+        elif frame.qkey != GSI_QKEY:
+            count_violation(port, "qkey_violations")
+        else:
+            return True
+        return False
+
+    # Links and traps
+
+    def retrain(self, port: Port) -> None:
+        """Take the port's link down, and bring it up again if it can come up."""
+        remote = port.remote
+        if remote is None:
+            return
+        ends = dict.fromkeys((port, remote))
+        able = all(end.node.plugged and not end.disabled and not end.cut for end in ends)
+        mode = negotiate(port.enabled, remote.enabled, port.cable) if able else None
+        if not mode and not port.peer:
+            return
+        self.disturb()
+        for end in ends:
+            end.downed += end.peer is not None
+            end.active = mode
+            end.peer = end.remote if mode else None
+            end.state = PortState.INIT if mode else PortState.DOWN
+            if isinstance(end.node, Switch):
+                end.node.port_state_change = True
+                self.trap(end.end_port, link_state_changed(end.end_port))
+            elif end.host:
+                end.host.changed()
+
+    def disturb(self) -> None:
+        """Tell the watchers that the topology is about to change, or has."""
+        for watcher in self.watchers:
+            watcher()
+
+    def set_capability(self, port: Port, capability: PortCapability, present: bool) -> None:
+        """Change an end port's capability mask, as opening `issm` does, and tell the SM."""
+        old = port.settings.capability_mask
+        mask = PortCapability(old | capability if present else old & ~int(capability))
+        if mask != old:
+            port.settings = port.settings.replace(capability_mask=mask)
+            self.trap(port, capabilities_changed(port))
+
+    def trap(self, port: Port, notice: Notice) -> None:
+        """Send the SM one trap, when the changes of this instant are all made."""
+        if port.lid and port.settings.sm_lid:
+            self.clock.call_at(self.clock.now(), self._send_trap, port, notice)
+
+    def _send_trap(self, port: Port, notice: Notice) -> None:
+        settings = port.settings
+        mad = Mad()
+        mad.put(
+            SmpHeader,
+            base_version=1,
+            management_class=ManagementClass.SMP,
+            class_version=1,
+            method=Method.TRAP,
+            tid=next(self.serial),
+            attribute=Notice.ATTRIBUTE,
+            m_key=settings.m_key,
+        )
+        mad.write(SmpHeader.SIZE, bytes(notice)[:SMP_DATA_SIZE])
+        if port.node.plugged and not port.node.dead:
+            frame = Frame(mad, port.lid, settings.sm_lid, SMI_QP, SMI_QP, settings.sm_sl, qkey=0)
+            self.transmit(port, frame)
+
+
+def count_violation(port: Port, counter: str) -> None:
+    value = min(getattr(port.settings, counter) + 1, _MAX_VIOLATIONS)
+    port.settings = port.settings.replace(**{counter: value})

@@ -1,0 +1,73 @@
+"""The fabrics that have a name, and how a spec becomes a topology."""
+
+import os
+from collections.abc import Callable
+
+from pyumad import fabric
+from pyumad.errors import OptionError
+from pyumad.fabric import Fabric, TopologyFileError
+from pyumad.wire import GUID, NodeType
+from pyumad.wire._link import LinkSpeed, LinkWidth
+
+Spec = str | os.PathLike[str] | Fabric
+
+_DEMO_LEAVES = {
+    "leaf1": ("login", "gpu1", "gpu2", "gpu3"),
+    "leaf2": ("gpu4", "storage1", "storage2", "archive"),
+}
+_DEMO_SPINES = ("spine1", "spine2")
+_DEMO_SLOW = {("leaf2", "archive"): LinkSpeed.QDR, ("leaf2", "spine2"): LinkSpeed.EDR}
+
+
+def _demo() -> Fabric:
+    """Eight hosts on two leaves and two spines. `archive` is old, and one uplink is degraded."""
+    demo = Fabric()
+    switch_guids, host_guids = iter(range(0x200000, 0x300000)), iter(range(0x100000, 0x200000, 2))
+    spines = {
+        name: demo.add_node(next(switch_guids), NodeType.SWITCH, name, 8) for name in _DEMO_SPINES
+    }
+    for position, (name, hosts) in enumerate(_DEMO_LEAVES.items(), 1):
+        leaf = demo.add_node(next(switch_guids), NodeType.SWITCH, name, 8)
+        far_ends = {}
+        for host in hosts:
+            port = far_ends[host] = demo.add_node(next(host_guids), NodeType.CA, host, 1).port(1)
+            port.guid = GUID(port.node.guid + 1)
+        far_ends |= {spine: node.port(position) for spine, node in spines.items()}
+        for number, (far, port) in enumerate(far_ends.items(), 1):
+            speed = _DEMO_SLOW.get((name, far), LinkSpeed.HDR)
+            demo.connect(leaf.port(number), port, width=LinkWidth.X4, speed=speed)
+    return demo
+
+
+def _fat_tree(hosts: str) -> Fabric:
+    try:
+        count = int(hosts.replace(",", ""))
+    except ValueError:
+        raise OptionError("fat-tree takes a number of hosts, as in fat-tree:648") from None
+    return fabric.fat_tree(count)
+
+
+PRESETS: dict[str, Callable[..., Fabric]] = {"demo": _demo, "fat-tree:HOSTS": _fat_tree}
+"""By how each is written. What follows a colon is the function's argument."""
+
+
+def topology(spec: Spec) -> Fabric:
+    if isinstance(spec, Fabric):
+        return spec
+    if isinstance(spec, str):
+        name, colon, argument = spec.strip().lower().replace("_", "-").partition(":")
+        for usage, preset in PRESETS.items():
+            if usage.startswith(f"{name}:"):
+                return preset(argument)
+            if usage == name and not colon:
+                return preset()
+        if not os.path.lexists(spec) and os.sep not in spec:
+            raise OptionError(
+                f"there is no simulated fabric {spec!r}: "
+                f"give {', '.join(PRESETS)} or the path of a topology file"
+            )
+    loaded = fabric.load(spec)
+    for failure in loaded.failures:
+        if failure.cause == "cut":
+            raise TopologyFileError(os.fspath(spec), None, failure.message)
+    return loaded

@@ -1,0 +1,237 @@
+"""A simulated fabric, and what a test may do to it."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from pyumad.errors import MethodOwnedError, NoPortError, OptionError
+from pyumad.fabric import NodePort, TopologyError, UnknownNodeError
+from pyumad.sim._build import build
+from pyumad.sim._clock import Bell, Clock
+from pyumad.sim._faults import Faults, check_seconds
+from pyumad.sim._frame import Frame
+from pyumad.sim._hardware import Host, Node, Port
+from pyumad.sim._mad_layer import MadLayer, mad_layer
+from pyumad.sim._manager import SubnetManager
+from pyumad.sim._network import Network
+from pyumad.sim._presets import Spec, topology
+from pyumad.sim._sma import SubnetAgent
+from pyumad.sim._subnet import Lids
+from pyumad.sim._umad import SimulatedUmad
+from pyumad.transport._base import Transport
+from pyumad.wire import GID, GUID
+from pyumad.wire._codecs import parse_integer
+from pyumad.wire._headers import SMP_CLASSES
+
+Name = str | int | GID
+
+
+class Simulation:
+    """A fabric in this process. Open its hosts' ports with `pyumad.open(sim=...)`.
+
+    `spec` is "demo", "fat-tree:HOSTS", the path of a topology file, or a `Fabric`. `loss` is the
+    fraction of frames to lose, and `seed` decides which. With `realtime`, timeouts take real time.
+    Without `sm`, the fabric starts as it does from power-on.
+
+    A node is named by its LID, GUID, GID or description. Any thread may call any method.
+    """
+
+    def __init__(
+        self,
+        spec: Spec,
+        *,
+        seed: int = 0,
+        loss: float = 0.0,
+        realtime: bool = False,
+        sm: bool = True,
+    ) -> None:
+        self.seed = seed
+        self._clock = Clock(realtime=realtime)
+        self.faults = Faults(seed, self._clock.lock)
+        self.faults.impair(loss=loss)
+        self._network = Network(self._clock, self.faults)
+        self._network.firmware |= dict.fromkeys(SMP_CLASSES, SubnetAgent(self._network))
+
+        self._topology = topology(spec)
+        self._nodes = build(self._topology)
+        self._origin = self._find_origin()
+        self._lids: Lids = {
+            self._port_for(port): (port.lid, port.lmc or 0)
+            for port in self._topology.end_ports()
+            if port.lid
+        }
+        self._manager: SubnetManager | None = None
+        if sm:
+            self.start_sm()
+
+    # Time and frames
+
+    def now(self) -> float:
+        """The simulation's clock, in seconds."""
+        with self._clock.lock:
+            return self._clock.now()
+
+    def advance(self, seconds: float) -> None:
+        """Wait that long on the simulation's clock, while all that falls due happens."""
+        check_seconds(seconds)
+        with self._clock.lock:
+            self._clock.attend()
+            self._clock.wait(Bell(), self._clock.now() + seconds)
+
+    @contextmanager
+    def tap(self, observer: Callable[[Frame], object]) -> Iterator[None]:
+        """Within the block, give `observer` a copy of every frame as it is sent."""
+        network = self._network
+        with self._clock.lock:
+            self._clock.run()
+            network.taps = [*network.taps, observer]
+        try:
+            yield
+        finally:
+            with self._clock.lock:
+                network.taps = network.taps.copy()
+                network.taps.remove(observer)
+
+    # Links and nodes
+
+    def cut(self, node: Name, port: int | None = None) -> None:
+        """Pull the cable at that port. A host's port may be left out."""
+        self._set_cut(node, port, True)
+
+    def restore(self, node: Name, port: int | None = None) -> None:
+        """Put a cable back."""
+        self._set_cut(node, port, False)
+
+    def kill(self, node: Name) -> None:
+        """Hang a node: its links stay up, but it neither answers nor forwards."""
+        self._set_dead(node, True)
+
+    def revive(self, node: Name) -> None:
+        """Let a killed node carry on."""
+        self._set_dead(node, False)
+
+    def unplug(self, node: Name) -> None:
+        """Remove a node. Its links go down, and its open ports raise `DeviceRemovedError`."""
+        self._set_plugged(node, False)
+
+    def plug(self, node: Name) -> None:
+        """Put a node back. Its ports have to be opened anew."""
+        self._set_plugged(node, True)
+
+    # The subnet manager
+
+    def stop_sm(self) -> None:
+        """Stop the built-in SM and its SA. The fabric keeps its LIDs and routes."""
+        with self._clock.lock:
+            self._clock.run()
+            if self._manager:
+                self._manager.stop()
+                self._manager = None
+
+    def start_sm(self, node: Name | None = None) -> None:
+        """Start a new built-in SM in place of any other: on `node`, or else the nearest switch."""
+        with self._clock.lock:
+            self.stop_sm()
+            port = self._origin if node is None else self._end_port(node)
+            if node is None and port.remote and port.remote.node.is_switch:
+                port = port.remote.end_port
+            known = port.node.identity.ports.get(port.number)
+            prefix = known.prefix if known else None
+            try:
+                self._manager = SubnetManager(self._layer(port), self._lids, prefix)
+            except OSError:
+                raise MethodOwnedError(
+                    f"cannot start the SM on {port}: an agent there already receives its methods"
+                ) from None
+            self._clock.run()
+
+    # For the rest of pyumad
+
+    def _connect(self, host: Name | None = None, port: int | None = None) -> Transport:
+        """Open a port of `host`; by default the port that the topology was seen from."""
+        with self._clock.lock:
+            self._clock.attend()
+            return SimulatedUmad(self._layer(self._end_port(host, port)))
+
+    def _attach(self, port: Port, host: Host) -> None:
+        """Put something from outside behind an end port, in place of the emulated Linux."""
+        current = port.host
+        if current and not (isinstance(current, MadLayer) and not current.on_removal):
+            raise OptionError(f"{port} is already in use")
+        port.host = host
+
+    def _end_port(self, name: Name | None = None, number: int | None = None) -> Port:
+        """A node's end port: the one of that number, or else the one that the name means."""
+        port = self._origin if name is None else self._lookup(name)
+        if number is None:
+            return port
+        if port.node.is_switch and number:
+            raise NoPortError(f"{port.node} is a switch: only its port 0 can be opened")
+        return _numbered(port.node, number, NoPortError)
+
+    def _layer(self, port: Port) -> MadLayer:
+        if not port.node.plugged:
+            raise NoPortError(f"{port.node} is unplugged")
+        layer = mad_layer(self._network, port)
+        if layer is None:
+            raise NoPortError(f"{port} is attached to something outside the simulation")
+        return layer
+
+    def _lookup(self, name: Name) -> Port:
+        # The topology knows every name but the LIDs that an SM has given since.
+        try:
+            lid = parse_integer(name) if isinstance(name, str) else name
+        except ValueError:
+            lid = None
+        if isinstance(lid, int) and not isinstance(lid, GUID) and 0 < lid <= 0xFFFF:
+            for node in self._nodes.values():
+                for port in (node.ports[0],) if node.is_switch else node.ports.values():
+                    if port.owns(lid):
+                        return port
+        return self._port_for(self._topology.port(name))
+
+    def _port_for(self, port: NodePort) -> Port:
+        return self._nodes[port.node].ports[port.number].end_port
+
+    def _find_origin(self) -> Port:
+        if self._topology.origin:
+            return self._port_for(self._topology.origin)
+        for node in (*self._topology.cas, *self._topology.nodes):
+            if ports := list(self._nodes[node].ports.values()):
+                return next((port for port in ports if port.remote), ports[0]).end_port
+        raise TopologyError("the topology has no ports to simulate")
+
+    def _set_cut(self, name: Name, number: int | None, cut: bool) -> None:
+        with self._clock.lock:
+            port = self._lookup(name)
+            if number is not None:
+                port = _numbered(port.node, number, UnknownNodeError)
+            elif port.node.is_switch:
+                raise OptionError(f"{port.node} is a switch: say which of its ports")
+            if port.remote is None:
+                raise OptionError(f"{port} has no cable")
+            if port.cut != cut:
+                port.cut = port.remote.cut = cut
+                self._network.retrain(port)
+
+    def _set_dead(self, name: Name, dead: bool) -> None:
+        with self._clock.lock:
+            self._lookup(name).node.dead = dead
+            self._network.disturb()
+
+    def _set_plugged(self, name: Name, plugged: bool) -> None:
+        with self._clock.lock:
+            node = self._lookup(name).node
+            if node.plugged == plugged:
+                return
+            node.plugged = plugged
+            for port in node.ports.values():
+                host, port.host = port.host, None
+                if host:
+                    host.removed()
+                self._network.retrain(port)
+
+
+def _numbered(node: Node, number: int, error: type[Exception]) -> Port:
+    if number not in node.ports:
+        raise error(f"{node} has no port {number}: its ports are 1 to {node.identity.port_count}")
+    return node.ports[number]
