@@ -4,16 +4,11 @@ import json
 import sys
 from collections.abc import Iterable, Mapping, Sequence
 
+from pyumad.wire._names import printable
+
 FAILED, PARTIAL, FINDINGS = 1, 3, 4
 
 _LARGEST_RICH_TABLE = 300  # rows; rich takes about a millisecond for each
-
-
-def printable(text: str) -> str:
-    """`text` with control characters, escape sequences and bidi overrides spelled out."""
-    if text.isprintable():
-        return text
-    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
 
 
 def complain(message: str) -> None:

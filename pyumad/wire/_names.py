@@ -1,4 +1,4 @@
-"""The addresses that a person may mean by a piece of text."""
+"""Names: the addresses that a person may mean by one, and showing one safely."""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -19,3 +19,10 @@ def addresses(text: str) -> Iterator[int | GUID | GID]:
         else:
             number = parse_integer(text)
             yield number if 0 <= number <= 0xFFFF else GUID(number)
+
+
+def printable(text: str) -> str:
+    """`text` with anything that a terminal would act on, or not show, written as an escape."""
+    if text.isprintable():
+        return text
+    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
