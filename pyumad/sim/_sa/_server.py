@@ -1,0 +1,144 @@
+"""What every SA request goes through: the key, dispatch, statuses, and the shape of answers."""
+
+from collections.abc import Callable, Iterable
+from itertools import islice
+from typing import Any, NamedTuple
+
+from pyumad import wire
+from pyumad.rmpp import Limits
+from pyumad.sim._sa._paths import paths
+from pyumad.sim._sa._query import Query, R, Refusal
+from pyumad.sim._sa._tables import TABLES
+from pyumad.sim._subnet import Subnet
+from pyumad.wire import Mad, Method, Record, SAHeader, SAStatus, Status
+from pyumad.wire._headers import MAD_SIZE
+from pyumad.wire._mad import GSI_QKEY
+
+SA_KEY = 1  # OpenSM's default
+CLASS_VERSION = 2
+
+Rows = Iterable[Record | bytes]
+
+_READS = (Method.GET, Method.GET_TABLE)
+_USUAL_METHODS = (*_READS, Method.SET, Method.DELETE, Method.GET_MULTI)
+_TABLE_RESPONSES = (Method.GET_TABLE_RESP, Method.GET_MULTI_RESP)
+
+# Of what OpenSM claims, the part that is served here: matching by either of PortInfo's capability
+# masks, the whole of PortInfoRecord, and the rates of extended speeds, 2x links and HDR.
+_CLASS_PORT_INFO = wire.ClassPortInfo(
+    base_version=1,
+    class_version=CLASS_VERSION,
+    capability_mask=1 << 13,
+    capability_mask2=1 << 10 | 1 << 6 | 1 << 7 | 1 << 13 | 1 << 15,
+    response_time=16,
+    redirect_qpn=1,
+    redirect_qkey=GSI_QKEY,
+    trap_qkey=GSI_QKEY,
+)
+
+
+class _Service(NamedTuple):
+    takes: type[Record]
+    gives: type[Record]
+    handler: Callable[[Query[Any]], Rows]
+
+
+class SubnetAdministrator:
+    """The SA of one subnet. A module adds to it with `serve`, and to its `class_port_info`."""
+
+    def __init__(self, subnet: Subnet, *, message_size: int = Limits().message_size) -> None:
+        self.subnet = subnet
+        self.class_port_info = _CLASS_PORT_INFO
+        self._message_size = message_size
+        self._services: dict[int, dict[int, _Service]] = {wire.InformInfo.ATTRIBUTE: {}}
+
+        for kind, table in TABLES.items():
+            self.serve(kind, table)
+        self.serve(wire.PathRecord, paths)
+        for kind in wire.MCMemberRecord, wire.ServiceRecord, wire.InformInfoRecord:
+            self.serve(kind, lambda query: ())  # nothing can join, register or subscribe
+        self.serve(wire.MultiPathRecord, _invalid, gives=wire.PathRecord)
+        self.serve(wire.ClassPortInfo, _invalid, methods=_USUAL_METHODS)
+        self.serve(wire.ClassPortInfo, lambda query: [self.class_port_info], methods=[Method.GET])
+
+    def serve(
+        self,
+        kind: type[R],
+        handler: Callable[[Query[R]], Rows],
+        *,
+        methods: Iterable[Method] = _READS,
+        gives: type[Record] | None = None,
+    ) -> None:
+        """Answer these methods for `kind` with the handler's records, of type `gives` if given."""
+        service = _Service(kind, gives or kind, handler)
+        self._services.setdefault(kind.ATTRIBUTE, {}).update(dict.fromkeys(methods, service))
+
+    def answer(self, request: Mad) -> Mad | None:
+        """The whole response to a whole request, or None where OpenSM stays silent."""
+        requester = self.subnet.by_lid.get(request.address.lid)
+        if len(request) < MAD_SIZE:  # RMPP took the padding off
+            request = Mad(request, address=request.address)
+        header = request.view(SAHeader)
+        if header.class_version != CLASS_VERSION:  # OpenSM has no agent for it, so Linux answers
+            answered = header.method in (Method.GET, Method.SET)
+            return _error(request, Status.UNSUPPORTED_ATTRIBUTE) if answered else None
+
+        services = self._services.get(header.attribute)
+        if requester is None or services is None or header.sm_key not in (0, SA_KEY):
+            return None
+        if header.method not in services:
+            answered = header.method in _USUAL_METHODS
+            return _error(request, Status.UNSUPPORTED_ATTRIBUTE) if answered else None
+
+        takes, gives, handler = services[header.method]
+        capacity = (self._message_size - SAHeader.SIZE) // _stride(gives)
+        template = request.view(takes, SAHeader.SIZE)
+        query = Query(self.subnet, request, header, template, requester, capacity)
+        respond = _table if header.method.response in _TABLE_RESPONSES else _one_record
+        try:
+            response = respond(query, gives, handler(query))
+        except Refusal as refusal:
+            response = _error(request, refusal.status)
+        response.put(SAHeader, attribute=gives.ATTRIBUTE)
+        return response
+
+
+def _invalid(query: Query[Any]) -> Rows:
+    raise Refusal(SAStatus.INVALID_REQUEST)
+
+
+def _stride(kind: type[Record]) -> int:
+    return kind.SIZE + -kind.SIZE % 8
+
+
+def _response_header(request: SAHeader, **fields: Any) -> bytes:
+    fields = {"status": Status.OK, "active": False} | fields
+    return bytes(request.replace(method=request.method.response, sm_key=0, **fields))
+
+
+def _error(request: Mad, status: int) -> Mad:
+    """One plain MAD that echoes the request's payload."""
+    response = Mad(memoryview(request)[:MAD_SIZE])
+    response.write(0, _response_header(request.view(SAHeader), status=status, attribute_offset=0))
+    return response
+
+
+def _one_record(query: Query[Any], kind: type[Record], rows: Rows) -> Mad:
+    found = list(islice(rows, 2))
+    if len(found) != 1:
+        raise Refusal(SAStatus.TOO_MANY_RECORDS if found else SAStatus.NO_RECORDS)
+    words = 0 if kind is wire.ClassPortInfo else _stride(kind) // 8
+    return Mad(_response_header(query.header, attribute_offset=words) + bytes(found[0]))
+
+
+def _table(query: Query[Any], kind: type[Record], rows: Rows) -> Mad:
+    message, stride = bytearray(SAHeader.SIZE), _stride(kind)
+    padding = bytes(stride - kind.SIZE)
+    for row in islice(rows, query.capacity + 1):
+        message += row
+        message += padding
+    count = (len(message) - SAHeader.SIZE) // stride
+    query.expect(count)
+    words = stride // 8 if count else 0
+    message[: SAHeader.SIZE] = _response_header(query.header, active=True, attribute_offset=words)
+    return Mad(message, size=len(message))
