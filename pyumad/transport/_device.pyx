@@ -64,6 +64,7 @@ cdef extern from "<rdma/ib_user_mad.h>" nogil:
 cdef enum:
     BURST = 64  # system calls made for one release of the GIL
     OPA_MAD_SIZE = 2048
+    RMPP_RETRIES = 3  # Linux's RMPP resends segments only as often as each send allows
     LONGEST_POLL_MS = 3_600_000
     # ibsim's preload library ignores the other descriptors in a poll, so `wake` cannot reach it.
     IBSIM_POLL_MS = 10
@@ -87,7 +88,7 @@ cdef class Device(Transport):
     cdef readonly bint ibsim
     cdef readonly object describe
     cdef str path
-    cdef set agents
+    cdef dict agents  # to whether Linux does their RMPP
     cdef list reports, spares
     cdef Py_ssize_t unanswered
 
@@ -97,7 +98,7 @@ cdef class Device(Transport):
     def __init__(self, str path, describe, *, bint legacy=False):
         cdef bytes name = os.fsencode(path)
         self.path, self.describe = path, describe
-        self.agents, self.reports = set(), []
+        self.agents, self.reports = {}, []
         self.spares = [new_mad(MAD_SIZE) for _ in range(BURST)]
         # A read that is already blocked sleeps through the device's removal, so none may block.
         self.fd = plain_open(name, O_RDWR | O_NONBLOCK | O_CLOEXEC)
@@ -130,7 +131,7 @@ cdef class Device(Transport):
             raise self.removed()
         if code:
             raise registration.refusal(code, self.describe())
-        self.agents.add(agent)
+        self.agents[agent] = registration.rmpp == "kernel"
         return agent
 
     cdef int register_current(self, registration, uint32_t *agent) except -1:
@@ -160,7 +161,7 @@ cdef class Device(Transport):
         return code
 
     def unregister(self, uint32_t agent):
-        self.agents.discard(agent)
+        self.agents.pop(agent, None)
         self.settle()
         self.control(IOCTLS.unregister_agent, &agent)  # fails only if the agent is gone already
 
@@ -192,6 +193,8 @@ cdef class Device(Transport):
             mad = mad.copy()
         memset(&header, 0, sizeof(header))
         header.id, header.timeout_ms = mad.agent, mad.timeout_ms
+        if mad.is_rmpp() and self.agents.get(mad.agent):
+            header.retries = RMPP_RETRIES
         header.qpn, header.qkey = htonl(mad.peer.qpn), htonl(mad.peer.qkey)
         header.lid, header.sl = htons(mad.peer.lid), mad.peer.sl
         header.path_bits, header.pkey_index = mad.peer.path_bits, mad.peer.pkey_index
