@@ -1,8 +1,8 @@
 """MAD layouts and value types. Bytes in, bytes out; no I/O."""
 
-from importlib import import_module
 from typing import TYPE_CHECKING
 
+from pyumad._lazy import lazy_exports
 from pyumad.wire._headers import (
     DirectedSmp,
     DirectedSmpHeader,
@@ -94,12 +94,9 @@ else:
         """,
     }
 
-    def __getattr__(name):
-        for module, names in _LAZY.items():
-            if name in names.split():
-                globals()[name] = value = getattr(import_module(f"{__name__}.{module}"), name)
-                return value
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    __getattr__ = lazy_exports(
+        __name__, {f"{__name__}.{module}": names.split() for module, names in _LAZY.items()}
+    )
 
     def __dir__():
         return __all__

@@ -20,7 +20,10 @@ CLASS_VERSION = 2
 Rows = Iterable[Record | bytes]
 
 _READS = (Method.GET, Method.GET_TABLE)
-_USUAL_METHODS = (*_READS, Method.SET, Method.DELETE, Method.GET_MULTI)
+_QUERIES = (*_READS, Method.GET_MULTI)
+_WRITES = (Method.SET, Method.DELETE)
+# OpenSM drops a write to any other attribute unanswered.
+_WRITABLE = (wire.MCMemberRecord, wire.ServiceRecord, wire.InformInfo, wire.GUIDInfoRecord)
 _TABLE_RESPONSES = (Method.GET_TABLE_RESP, Method.GET_MULTI_RESP)
 
 # Of what OpenSM claims, the part that is served here: matching by either of PortInfo's capability
@@ -50,15 +53,17 @@ class SubnetAdministrator:
         self.subnet = subnet
         self.class_port_info = _CLASS_PORT_INFO
         self._message_size = message_size
-        self._services: dict[int, dict[int, _Service]] = {wire.InformInfo.ATTRIBUTE: {}}
+        self._services: dict[int, dict[int, _Service]] = {}
 
         for kind, table in TABLES.items():
             self.serve(kind, table)
         self.serve(wire.PathRecord, paths)
         for kind in wire.MCMemberRecord, wire.ServiceRecord, wire.InformInfoRecord:
             self.serve(kind, lambda query: ())  # nothing can join, register or subscribe
+        for writable in _WRITABLE:
+            self.serve(writable, _unsupported, methods=_WRITES)
         self.serve(wire.MultiPathRecord, _invalid, gives=wire.PathRecord)
-        self.serve(wire.ClassPortInfo, _invalid, methods=_USUAL_METHODS)
+        self.serve(wire.ClassPortInfo, _invalid, methods=_QUERIES)
         self.serve(wire.ClassPortInfo, lambda query: [self.class_port_info], methods=[Method.GET])
 
     def serve(
@@ -87,7 +92,7 @@ class SubnetAdministrator:
         if requester is None or services is None or header.sm_key not in (0, SA_KEY):
             return None
         if header.method not in services:
-            answered = header.method in _USUAL_METHODS
+            answered = header.method in _QUERIES
             return _error(request, Status.UNSUPPORTED_ATTRIBUTE) if answered else None
 
         takes, gives, handler = services[header.method]
@@ -105,6 +110,10 @@ class SubnetAdministrator:
 
 def _invalid(query: Query[Any]) -> Rows:
     raise Refusal(SAStatus.INVALID_REQUEST)
+
+
+def _unsupported(query: Query[Any]) -> Rows:
+    raise Refusal(Status.UNSUPPORTED_ATTRIBUTE)
 
 
 def _stride(kind: type[Record]) -> int:

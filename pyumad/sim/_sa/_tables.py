@@ -6,6 +6,7 @@ the port that owns it, so it need not be the base LID that the record carries.
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterator
+from itertools import product
 from typing import Any
 
 from pyumad import wire
@@ -88,7 +89,7 @@ def _switch_infos(query: Query[wire.SwitchInfoRecord]) -> Iterator[wire.SwitchIn
 
 def _sm_infos(query: Query[wire.SMInfoRecord]) -> Iterator[wire.SMInfoRecord]:
     port = query.subnet.sm_port
-    if query.sees(port) and port in query.end_ports():
+    if query.sees(port) and (not query.has("lid") or port in query.end_ports()):
         # Not even a trusted requester is told the SM's key.
         record = wire.SMInfoRecord(lid=port.lid, sm_info=query.subnet.sm_info()).replace(sm_key=0)
         yield from query.matching([record], ignore=_LID)
@@ -155,19 +156,21 @@ def _vl_arbitration_tables(query: Query[Any]) -> Iterator[wire.VLArbitrationTabl
 
 def _sl2vl_tables(query: Query[Any]) -> Iterator[wire.SL2VLTableRecord]:
     crossings = [
-        (query.narrow("input_port", end.node.ports), _ports(query, end, "output_port"))
+        (
+            query.narrow("input_port", end.node.ports) if end.node.is_switch else [0],
+            _ports(query, end, "output_port"),
+        )
         for end in query.end_ports()
     ]
-    query.expect(sum((len(inputs) - 1) * len(outputs) for inputs, outputs in crossings))  # at least
+    query.expect(sum(len(inputs) * len(outputs) for inputs, outputs in crossings))
     for inputs, outputs in crossings:
-        for port in outputs:
-            lid, way_out = port.end_port.lid, port.number if port.node.is_switch else 0
-            for way_in in inputs if port.node.is_switch else [0]:
-                if way_in != way_out or way_out == 0:
-                    table = port.table(wire.SL2VLTable, way_in)
-                    yield wire.SL2VLTableRecord(
-                        lid=lid, input_port=way_in, output_port=way_out, table=table
-                    )
+        for port, way_in in product(outputs, inputs):
+            yield wire.SL2VLTableRecord(
+                lid=port.end_port.lid,
+                input_port=way_in,
+                output_port=port.number if port.node.is_switch else 0,
+                table=port.table(wire.SL2VLTable, way_in),
+            )
 
 
 def _linear_forwarding_tables(query: Query[Any]) -> Iterator[wire.LinearForwardingTableRecord]:
