@@ -10,6 +10,8 @@ from __future__ import annotations
 from functools import cache, lru_cache
 from typing import TYPE_CHECKING, Protocol, TypeVar
 
+from pyumad.sim._forwarding import LFT_BLOCK as LFT_BLOCK
+from pyumad.sim._forwarding import BareNode, BarePort
 from pyumad.sim._modes import Mode, Modes, port_info_fields
 from pyumad.wire import GID, GUID, NodeType, PhysicalState, PortState, Record
 from pyumad.wire._link import LinkSpeed, LinkWidth
@@ -20,18 +22,16 @@ from pyumad.wire._values import DEFAULT_GID_PREFIX, MAX_UNICAST_LID
 if TYPE_CHECKING:
     from pyumad import fabric
     from pyumad.sim._frame import Frame
-    from pyumad.sim._routing import Routing
 
 _R = TypeVar("_R", bound=Record)
 
-NO_ROUTE = 0xFF
-LFT_BLOCK = 64
 PKEY_CAPACITY = 64
 GUID_CAPACITY = 32
 FULL_MEMBER = 0x8000
 DEFAULT_PKEYS = (0xFFFF, *[0] * (PKEY_CAPACITY - 1))
 
 _DOWN = PortState.DOWN
+_LINK_UP, _DISABLED, _POLLING = PhysicalState.LINK_UP, PhysicalState.DISABLED, PhysicalState.POLLING
 
 
 class Host(Protocol):
@@ -53,18 +53,17 @@ class Host(Protocol):
         """The device was unplugged. The port has already let go of this host."""
 
 
-class Node:
+class Node(BareNode):
     """A CA or a router; or the part of a switch that is like them."""
 
-    __slots__ = ("dead", "description", "guid", "identity", "plugged", "ports", "type")
-    is_switch = False
+    __slots__ = ("description", "guid", "identity", "plugged", "type")
 
     def __init__(self, identity: fabric.Node) -> None:
         self.identity = identity
         self.guid = identity.guid
         self.type = identity.type
         self.description = identity.description or ""
-        self.ports: dict[int, Port] = {}  # all of them, in order; a switch's start at 0
+        self.ports = {}  # all of them, in order; a switch's start at 0
         self.dead = False  # its links stay up, but it neither answers nor forwards
         self.plugged = True
 
@@ -95,24 +94,15 @@ class Node:
 
 
 class Switch(Node):
-    __slots__ = ("lft", "port_state_change", "routing", "settings", "top")
-    is_switch = True
+    __slots__ = ("port_state_change", "settings")
 
     def __init__(self, identity: fabric.Node) -> None:
         super().__init__(identity)
         self.settings = _switch_settings(bool(identity.enhanced_port0))
-        self.port_state_change = True
+        self.is_switch = self.port_state_change = True
         self.top = 0
-        self.lft: dict[int, bytes] = {}  # the blocks that a Set has written
-        self.routing: Routing | None = None  # works out the entries of all other blocks
-
-    def forward(self, lid: int) -> int:
-        """The forwarding table's entry for `lid`."""
-        if lid > self.top:
-            return NO_ROUTE
-        if self.lft and (block := self.lft.get(lid // LFT_BLOCK)):
-            return block[lid % LFT_BLOCK]
-        return self.routing.exit(self, lid) if self.routing else NO_ROUTE
+        self.lft = {}  # the blocks that a Set has written
+        self.routing = None  # works out the entries of all other blocks
 
     def lft_block(self, block: int) -> bytes:
         lids = range(block * LFT_BLOCK, (block + 1) * LFT_BLOCK)
@@ -124,7 +114,7 @@ class Switch(Node):
         )
 
 
-class Port:
+class Port(BarePort):
     """One port. `guid`, `lid`, `lmc`, `aliases` and `host` count on an end port only."""
 
     __slots__ = (
@@ -135,19 +125,11 @@ class Port:
         "disabled",
         "downed",
         "enabled",
-        "end_port",
         "guid",
         "host",
-        "lid",
-        "lmc",
-        "node",
-        "number",
-        "peer",
         "pkeys",
         "remote",
-        "sent",
         "settings",
-        "state",
         "supported",
         "tables",
     )
@@ -158,7 +140,7 @@ class Port:
         self.node = node
         self.number = number
         self.guid = guid
-        self.end_port: Port = node.ports[0] if node.is_switch and number else self
+        self.end_port = node.ports[0] if node.is_switch and number else self
         self.settings = settings
         self.lid = self.lmc = 0
         self.state = _DOWN
@@ -168,21 +150,16 @@ class Port:
         self.host: Host | None = None
 
         self.remote: Port | None = None  # where its cable leads
-        self.peer: Port | None = None  # the same, while the link is up
+        self.peer = None  # the same, while the link is up
         self.supported = self.enabled = self.cable = supported
         self.active: Mode | None = None
         self.cut = self.disabled = False
         self.sent = 0  # frames put on the link
         self.downed = 0  # times that the link went down
 
-    def owns(self, lid: int) -> bool:
-        return self.lid != 0 and lid >> self.lmc == self.lid >> self.lmc
-
     @property
     def physical_state(self) -> PhysicalState:
-        if self.active:
-            return PhysicalState.LINK_UP
-        return PhysicalState.DISABLED if self.disabled else PhysicalState.POLLING
+        return _LINK_UP if self.active else _DISABLED if self.disabled else _POLLING
 
     def info(self, local_port: int | None = None) -> PortInfo:
         """The PortInfo, M_Key and all, that a request arriving at `local_port` reads."""

@@ -5,13 +5,12 @@ from itertools import count
 
 from pyumad.sim._clock import Clock
 from pyumad.sim._faults import Faults
-from pyumad.sim._forwarding import finish_directed, forward, start_directed
+from pyumad.sim._forwarding import forward, make_response
 from pyumad.sim._frame import GSI_QP, SMI_QP, Frame
 from pyumad.sim._hardware import Port, Switch
 from pyumad.sim._modes import negotiate
 from pyumad.sim._traps import capabilities_changed, link_state_changed
 from pyumad.wire import (
-    DirectedSmpHeader,
     Mad,
     MadHeader,
     ManagementClass,
@@ -29,8 +28,6 @@ from pyumad.wire._values import PERMISSIVE_LID
 Firmware = Callable[[Port, Frame], bool]
 """An agent in every node. It gets the port that the frame entered by, and says if it took it."""
 
-_DIRECTED = ManagementClass.DIRECTED_SMP
-_GET_RESP = Method.GET_RESP
 _ANSWERED = frozenset({Method.GET, Method.SET})
 _MAX_VIOLATIONS = 0xFFFF
 
@@ -57,8 +54,8 @@ class Network:
         seen = frame.copy() if self.taps else None
         entry = forward(port, frame) if delays and not port.node.dead else None
         if entry is not None:
-            for copies_left, delay in zip(reversed(range(len(delays))), delays, strict=True):
-                arriving = frame.copy() if copies_left else frame
+            for delay in delays:
+                arriving = frame if len(delays) == 1 else frame.copy()
                 if delay:
                     self.clock.call_at(self.clock.now() + delay, self._arrive, entry, arriving)
                 else:
@@ -75,13 +72,8 @@ class Network:
             pkey = port.pkeys[port.pkey_index(request.pkey) or 0]
         else:
             pkey = request.pkey
-        if mad.view(MadHeader).management_class is _DIRECTED:
-            finish_directed(mad)
-            mad.put(DirectedSmpHeader, method=_GET_RESP, status=status, returning=True)
-            if not start_directed(port, mad):
-                return
-        else:
-            mad.put(MadHeader, method=_GET_RESP, status=status)
+        if not make_response(port, mad, status):
+            return
         frame = Frame(
             mad,
             request.dlid if request.slid == PERMISSIVE_LID or port.owns(request.dlid) else port.lid,

@@ -3,22 +3,23 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from pyumad.errors import MethodOwnedError, NoPortError, OptionError
-from pyumad.fabric import NodePort, TopologyError, UnknownNodeError
+from pyumad.errors import MethodOwnedError, NoPortError, OptionError, UnknownNodeError
+from pyumad.fabric import NodePort, TopologyError
 from pyumad.sim._build import build
 from pyumad.sim._clock import Bell, Clock
 from pyumad.sim._faults import Faults, check_seconds
 from pyumad.sim._frame import Frame
 from pyumad.sim._hardware import Host, Node, Port
-from pyumad.sim._mad_layer import MadLayer, mad_layer
+from pyumad.sim._mad_layer import MadLayer
 from pyumad.sim._manager import SubnetManager
 from pyumad.sim._network import Network
+from pyumad.sim._pma import PerformanceAgent
 from pyumad.sim._presets import Spec, topology
 from pyumad.sim._sma import SubnetAgent
 from pyumad.sim._subnet import Lids
 from pyumad.sim._umad import SimulatedUmad
 from pyumad.transport._base import Transport
-from pyumad.wire import GID, GUID
+from pyumad.wire import GID, GUID, ManagementClass, PmaCapability
 from pyumad.wire._codecs import parse_integer
 from pyumad.wire._headers import SMP_CLASSES
 
@@ -50,6 +51,7 @@ class Simulation:
         self.faults.impair(loss=loss)
         self._network = Network(self._clock, self.faults)
         self._network.firmware |= dict.fromkeys(SMP_CLASSES, SubnetAgent(self._network))
+        self._pma = self._network.firmware[ManagementClass.PMA] = PerformanceAgent(self._network)
 
         self._topology = topology(spec)
         self._nodes = build(self._topology)
@@ -117,6 +119,16 @@ class Simulation:
         """Put a node back. Its ports have to be opened anew."""
         self._set_plugged(node, True)
 
+    def set_counters(self, node: Name, port: int | None = None, **values: int) -> None:
+        """Set a port's counters, as in `symbol_errors=5`. A host's port may be left out."""
+        with self._clock.lock:
+            self._pma.set(self._physical_port(node, port), values)
+
+    def set_pma_capabilities(self, node: Name, capabilities: PmaCapability) -> None:
+        """Choose which optional counters a node has."""
+        with self._clock.lock:
+            self._pma.capabilities[self._lookup(node).node] = capabilities
+
     # The subnet manager
 
     def stop_sm(self) -> None:
@@ -171,10 +183,11 @@ class Simulation:
     def _layer(self, port: Port) -> MadLayer:
         if not port.node.plugged:
             raise NoPortError(f"{port.node} is unplugged")
-        layer = mad_layer(self._network, port)
-        if layer is None:
+        if port.host is None:
+            port.host = MadLayer(self._network, port)
+        if not isinstance(port.host, MadLayer):
             raise NoPortError(f"{port} is attached to something outside the simulation")
-        return layer
+        return port.host
 
     def _lookup(self, name: Name) -> Port:
         # The topology knows every name but the LIDs that an SM has given since.
@@ -189,6 +202,14 @@ class Simulation:
                         return port
         return self._port_for(self._topology.port(name))
 
+    def _physical_port(self, name: Name, number: int | None) -> Port:
+        port = self._lookup(name)
+        if number is not None:
+            return _numbered(port.node, number, UnknownNodeError)
+        if port.node.is_switch:
+            raise OptionError(f"{port.node} is a switch: say which of its ports")
+        return port
+
     def _port_for(self, port: NodePort) -> Port:
         return self._nodes[port.node].ports[port.number].end_port
 
@@ -202,11 +223,7 @@ class Simulation:
 
     def _set_cut(self, name: Name, number: int | None, cut: bool) -> None:
         with self._clock.lock:
-            port = self._lookup(name)
-            if number is not None:
-                port = _numbered(port.node, number, UnknownNodeError)
-            elif port.node.is_switch:
-                raise OptionError(f"{port.node} is a switch: say which of its ports")
+            port = self._physical_port(name, number)
             if port.remote is None:
                 raise OptionError(f"{port} has no cable")
             if port.cut != cut:

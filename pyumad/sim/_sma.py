@@ -5,8 +5,9 @@ from typing import Any
 
 from pyumad.sim import _modes
 from pyumad.sim._clock import Timer
+from pyumad.sim._forwarding import LFT_BLOCK
 from pyumad.sim._frame import Frame
-from pyumad.sim._hardware import LFT_BLOCK, PKEY_CAPACITY, Port, Switch
+from pyumad.sim._hardware import PKEY_CAPACITY, Port, Switch
 from pyumad.sim._network import Network, count_violation
 from pyumad.sim._traps import bad_m_key
 from pyumad.wire import GUID, Method, PhysicalState, PortState, Record, SmpHeader, Status
@@ -26,7 +27,8 @@ from pyumad.wire._smp_attributes import (
 )
 from pyumad.wire._values import MAX_UNICAST_LID
 
-_GET, _SET = Method.GET, Method.SET
+_GET, _SET, _TRAP_REPRESS = Method.GET, Method.SET, Method.TRAP_REPRESS
+_UNSUPPORTED = Status.UNSUPPORTED_ATTRIBUTE
 _PKEY_BLOCK, _GUID_BLOCK, _MFT_BLOCK, _MFT_PORTS = 32, 8, 32, 16
 _VL_ARBITRATION_BLOCKS = (1, 3)  # the first block of each priority holds our eight entries
 _EXTENDED_SPEEDS_UNDERSTOOD = 1 << 31  # in PortInfo's modifier
@@ -97,7 +99,7 @@ class SubnetAgent:
         header = mad.view(SmpHeader)
         method = header.method
         if method is not _GET and method is not _SET:
-            return method is Method.TRAP_REPRESS
+            return method is _TRAP_REPRESS
 
         port = entry.end_port
         settings = port.settings
@@ -105,13 +107,16 @@ class SubnetAgent:
         if not keyed and (method is _SET or settings.m_key_protection > 1):
             self._violation(port, frame)
             return True
-        if header.attribute == SMInfo.ATTRIBUTE:
+        attribute = header.attribute
+        if attribute == SMInfo.ATTRIBUTE:
             return False  # for the SM, if the host runs one
 
         try:
-            _require(header.class_version == 1, Status.BAD_VERSION)
-            _require(header.attribute in self._handlers, Status.UNSUPPORTED_ATTRIBUTE)
-            kind, handler = self._handlers[header.attribute]
+            if header.class_version != 1:
+                raise _Refusal(Status.BAD_VERSION)
+            if attribute not in self._handlers:
+                raise _Refusal(_UNSUPPORTED)
+            kind, handler = self._handlers[attribute]
             new = kind.view(bytes(mad), SmpHeader.SIZE) if method is _SET else None
             value = handler(entry, header.modifier, new)
         except _Refusal as refusal:
@@ -211,12 +216,12 @@ def _mlnx_port_info(entry: Port, modifier: int, new: MlnxExtPortInfo | None) -> 
 
 
 def _node_description(entry: Port, modifier: int, new: None) -> NodeDescription:
-    _require(new is None, Status.UNSUPPORTED_ATTRIBUTE)
+    _require(new is None, _UNSUPPORTED)
     return entry.node.node_description()
 
 
 def _node_info(entry: Port, modifier: int, new: None) -> NodeInfo:
-    _require(new is None, Status.UNSUPPORTED_ATTRIBUTE)
+    _require(new is None, _UNSUPPORTED)
     return entry.node.info(entry)
 
 
@@ -300,7 +305,7 @@ def _port(entry: Port, number: int) -> Port:
 
 def _switch(entry: Port) -> Switch:
     if not isinstance(entry.node, Switch):
-        raise _Refusal(Status.UNSUPPORTED_ATTRIBUTE)
+        raise _Refusal(_UNSUPPORTED)
     return entry.node
 
 
