@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 from pyumad._lazy import lazy_exports
 
 if TYPE_CHECKING:
-    from pyumad import aio, engine, errors, fabric, rmpp, sa, sim, smp, transport, wire
+    from pyumad import aio, engine, errors, fabric, pma, rmpp, sa, sim, smp, transport, wire
     from pyumad._port import Port, open
     from pyumad.errors import Error
     from pyumad.smp import Route
@@ -42,6 +42,7 @@ __all__ = [
     "greater_than",
     "less_than",
     "open",
+    "pma",
     "ports",
     "rmpp",
     "sa",
@@ -59,6 +60,7 @@ __getattr__ = lazy_exports(
             "engine",
             "errors",
             "fabric",
+            "pma",
             "rmpp",
             "sa",
             "sim",

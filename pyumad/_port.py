@@ -8,18 +8,21 @@ from typing import TYPE_CHECKING, ParamSpec, TypeVar
 
 from pyumad.engine._blocking import BlockingDriver
 from pyumad.engine._driver import Driver
-from pyumad.engine._front import AsyncResource, Resource, blocking_opening, opening
+from pyumad.engine._front import AsyncResource, Resource, blocking, blocking_opening, opening
 from pyumad.engine._options import Options
 from pyumad.errors import OptionError
 from pyumad.transport import LocalPort
 from pyumad.transport._base import Transport
 from pyumad.transport._open import open_device, with_rmpp
+from pyumad.wire import GID
 
 if TYPE_CHECKING:
     from os import PathLike
 
     from pyumad.engine import Agent, AsyncAgent
-    from pyumad.fabric import Fabric
+    from pyumad.fabric import Counters, Fabric, NodePort
+    from pyumad.fabric._sweep import Progress
+    from pyumad.pma import AsyncPMAClient, PMAClient
     from pyumad.rmpp import Limits
     from pyumad.sa import AsyncSAClient, SAClient
     from pyumad.sim import Simulation
@@ -50,6 +53,13 @@ class AsyncPort(AsyncResource):
 
         return AsyncSMPClient(self._driver)
 
+    @cached_property
+    def pma(self) -> AsyncPMAClient:
+        """Each node's performance management agent."""
+        from pyumad.pma import AsyncPMAClient
+
+        return AsyncPMAClient(self._driver)
+
     @property
     def local(self) -> LocalPort:
         """This port's name, state and addresses, as they are now."""
@@ -63,6 +73,37 @@ class AsyncPort(AsyncResource):
         from pyumad.engine import AsyncAgent
 
         return AsyncAgent(self._driver, management_class, version, oui, methods)
+
+    async def discover(self, *, progress: Progress | None = None) -> Fabric:
+        """Every node and link, by directed route. What does not answer is in `failures`."""
+        from pyumad.fabric._discovery import discover
+
+        return await discover(self.smp, progress=progress)
+
+    async def counters(
+        self,
+        of: Fabric | Iterable[NodePort] | int | str | GID | None = None,
+        *,
+        port: int | None = None,
+        clear: bool = False,
+        progress: Progress | None = None,
+    ) -> Counters:
+        """The counters of every linked port of a fabric, which is discovered unless given.
+
+        `of` may also be some of its ports; or name one node, which the SA then finds, and `port`
+        one of its ports. `clear` zeroes what was read, for every program that watches it.
+        """
+        from pyumad.fabric._polling import poll
+
+        if isinstance(of, int | str | GID):
+            from pyumad.fabric._vicinity import ports_of
+
+            of = await ports_of(self.sa, of, port)
+        elif port is not None:
+            raise OptionError("a port number needs a node: name one as well")
+        elif of is None:
+            of = await self.discover(progress=progress)
+        return await poll(self.pma, of, clear=clear, progress=progress)
 
     async def close(self) -> None:
         await self._driver.close()
@@ -94,12 +135,21 @@ class Port(Resource[AsyncPort]):
 
         return SMPClient(self._driver.call(lambda: self._core.smp))
 
+    @cached_property
+    def pma(self) -> PMAClient:
+        """Each node's performance management agent."""
+        from pyumad.pma import PMAClient
+
+        return PMAClient(self._driver.call(lambda: self._core.pma))
+
     @property
     def local(self) -> LocalPort:
         """This port's name, state and addresses, as they are now."""
         return self._driver.call(self._driver.refresh)
 
     register = blocking_opening(AsyncPort.register, _agent)
+    discover = blocking(AsyncPort.discover)
+    counters = blocking(AsyncPort.counters)
 
     def close(self) -> None:
         """Close the port. Calls that other threads are waiting in raise ClosedError."""
@@ -133,7 +183,7 @@ def connect(
     others. `rmpp` chooses who segments and reassembles. `sim` opens a port of `sim_host` on a
     simulated fabric instead: "demo", "fat-tree:HOSTS", a topology file or a `Simulation`.
     """
-    options = Options(timeout, retries, window, rmpp, m_key, sm_key)
+    options = Options(timeout, retries, window, rmpp, m_key, sm_key, simulated=sim is not None)
     options.check()
     if sim is None:
         if sim_host is not None:

@@ -45,9 +45,21 @@ class LazyGroup(click.Group):
         return command
 
 
+class _Root(LazyGroup):
+    def invoke(self, ctx: click.Context) -> Any:
+        """A closed pipe is no failure of ours, though click would make it one."""
+        try:
+            result = super().invoke(ctx)
+            sys.stdout.flush()
+        except BrokenPipeError:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # for the final flush
+            return 128 + signal.SIGPIPE
+        return result
+
+
 @click.group(
     "pyumad",
-    cls=LazyGroup,
+    cls=_Root,
     modules=_COMMANDS,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
@@ -66,15 +78,14 @@ def run(arguments: list[str] | None = None) -> int:
     """Run one command line and give its exit status. A user's mistake is never a traceback."""
     try:
         status = command.main(arguments, "pyumad", standalone_mode=False)
-        sys.stdout.flush()
+    except click.Abort:
+        return 128 + signal.SIGINT
     except click.ClickException as error:
         error.show()
         return error.exit_code
     except Error as error:
         complain(str(error))
         return click.UsageError.exit_code if isinstance(error, OptionError) else FAILED
-    except BrokenPipeError:
-        raise
     except OSError as error:
         complain(f"{error.filename}: {error.strerror}" if error.filename else str(error))
         return FAILED
@@ -82,15 +93,4 @@ def run(arguments: list[str] | None = None) -> int:
 
 
 def main() -> NoReturn:
-    """The entry point. Ctrl-C and a closed pipe end it quietly, with the shell's usual status."""
-    try:
-        sys.exit(run())
-    except (click.Abort, KeyboardInterrupt):
-        _die_of(signal.SIGINT)
-    except BrokenPipeError:
-        _die_of(signal.SIGPIPE)
-
-
-def _die_of(number: signal.Signals) -> NoReturn:
-    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or the final flush complains
-    sys.exit(128 + number)
+    sys.exit(run())

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import click
 
 import pyumad
+from pyumad.cli._keys import key_from
 
 if TYPE_CHECKING:
     from pyumad.sim import Simulation
@@ -49,6 +50,8 @@ class Settings:
             retries=self.retries,
             window=self.window,
             rmpp=self.rmpp,
+            m_key=key_from("PYUMAD_M_KEY"),
+            sm_key=key_from("PYUMAD_SM_KEY"),
             sim=self.simulation(realtime=realtime),
             sim_host=self.sim_host,
         )

@@ -15,7 +15,7 @@ from pyumad.wire import GID, Record
 _TABLES: dict[str, tuple[type[Record], str]] = {
     "nodes": (wire.NodeRecord, "lid node_type node_guid port_guid port_count description"),
     "ports": (wire.PortInfoRecord, "lid port state physical_state link_width_active neighbor_mtu"),
-    "switches": (wire.SwitchInfoRecord, "lid linear_fdb_cap linear_fdb_top multicast_fdb_cap"),
+    "switches": (wire.SwitchInfoRecord, "lid linear_fdb_capacity linear_fdb_top enhanced_port0"),
     "links": (wire.LinkRecord, ""),
     "paths": (wire.PathRecord, "slid dlid sgid dgid sl pkey mtu rate packet_lifetime"),
     "managers": (wire.SMInfoRecord, ""),

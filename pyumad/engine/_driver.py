@@ -55,6 +55,7 @@ class Driver(ABC):
         self.options = options
         self.engine = Engine(transport, options.window or SMP_WINDOW, options.window or WINDOW)
         self.now = transport.now
+        self.simulated = options.simulated or transport.intact is not None
         self.local = transport.describe()  # as it was at the last `refresh`
         self.failure: PortError | None = None  # why the port can no longer be used
         self._pid = os.getpid()

@@ -19,6 +19,7 @@ class Options(NamedTuple):
     rmpp: RmppMode = "auto"
     m_key: int = 0
     sm_key: int = 0
+    simulated: bool = False  # for snapshots to record
 
     def check(self) -> None:
         if not 0 < self.timeout <= _MAX_TIMEOUT:

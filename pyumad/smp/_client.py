@@ -12,11 +12,10 @@ from pyumad.smp._requests import build
 from pyumad.transport._registration import Registration
 from pyumad.wire import DirectedSmp, Mad, ManagementClass, Method, Record, SmpHeader
 from pyumad.wire._headers import SMP_DATA_SIZE
-from pyumad.wire._sa_records import SA_RECORDS
 
 R = TypeVar("R", bound=Record)
 
-_SA_RECORDS = frozenset(SA_RECORDS)
+_SA_RECORDS = "pyumad.wire._sa_records"  # by name, so that SMPs need not import them
 
 Target = int | bytes
 """A LID, or a `Route`."""
@@ -96,7 +95,7 @@ class AsyncSMPClient:
         m_key: int | Sequence[int] | None,
     ) -> tuple[list[Mad], int]:
         # An SA record shares attribute numbers with these, and its bytes would mean something else.
-        if not kind.ATTRIBUTE or kind.SIZE > SMP_DATA_SIZE or kind in _SA_RECORDS:
+        if not kind.ATTRIBUTE or kind.SIZE > SMP_DATA_SIZE or kind.__module__ == _SA_RECORDS:
             raise OptionError(f"{kind.__name__} is not an SMP attribute")
         key = self._driver.options.m_key if m_key is None else m_key
         return build(method, kind.ATTRIBUTE, targets, modifier, key)

@@ -1,0 +1,182 @@
+"""`ports`, `sa` and `smp`, and what all commands share."""
+
+import os
+import pty
+import signal
+import subprocess
+import sys
+from collections import Counter
+
+import pytest
+
+from pyumad import open as open_port
+from pyumad.cli._sa import _TABLES
+from pyumad.wire._smp_attributes import SMP_ATTRIBUTES
+from tests.rigs.cli import pyumad
+
+COMMAND = [sys.executable, "-m", "pyumad"]
+
+
+def demo(*arguments):
+    return pyumad("--sim", "demo", *arguments)
+
+
+@pytest.mark.parametrize(
+    ("file", "switches", "cas"),
+    [
+        ("selene-compute.topo", 666, 4341),
+        ("topograph-example.topo", 40, 582),
+        ("ufm-small.topo", 2, 13),
+        ("plafrim.ports", 9, 125),
+        ("ibtopotool-3.topo", 2, 6),
+    ],
+)
+def test_a_real_cluster_lists_all_its_nodes(shared, file, switches, cas):
+    nodes = pyumad("--sim", shared / "data/topologies" / file, "sa", "nodes", "--json").json
+    types = Counter({node["node_guid"]: node["node_type"] for node in nodes}.values())
+    assert types == {"switch": switches, "ca": cas}
+
+
+@pytest.mark.parametrize("loss", [0, 0.05])
+def test_a_generated_cluster_lists_all_its_nodes(loss):
+    nodes = pyumad("--sim", "fat-tree:648", "--sim-loss", loss, "sa", "nodes", "--json").json
+    assert Counter(node["node_type"] for node in nodes) == {"switch": 54, "ca": 648}
+
+
+def test_json_has_the_python_field_names_and_agreed_spellings():
+    (node,) = demo("sa", "nodes", "--where", "description=gpu1", "--json").json
+    assert (node["node_guid"], node["node_type"]) == ("0x0000000000100002", "ca")
+    path = demo("sa", "path", "GPU1", "--source", "archive", "--json").json
+    assert (path["dlid"], path["dgid"], path["rate"]) == (node["lid"], "fe80::10:3", 40)
+
+
+@pytest.mark.parametrize("name", _TABLES)
+def test_every_table_shows_the_same_records_as_text_and_json(name, monkeypatch):
+    monkeypatch.setenv("PYUMAD_SM_KEY", "1")
+    records = demo("sa", name, "--json").json
+    with open_port(sim="demo", sm_key=1) as port:
+        table = getattr(port.sa, name.replace("-", "_"))()
+    assert records == [record.to_json() for record in table]
+    for columns in ((), ("--fields", "all")):
+        assert len(demo("sa", name, *columns).out.splitlines()) == 1 + len(records)
+
+
+def test_json_is_whole_across_its_chunks():
+    assert len(pyumad("--sim", "fat-tree:150", "sa", "paths", "--json").json) > 150 * 150
+
+
+@pytest.mark.parametrize("kind", SMP_ATTRIBUTES)
+def test_every_smp_attribute_can_be_read(kind):
+    port = ["1"] if "VLArb" in kind.__name__ else []
+    assert list(demo("smp", kind.__name__, "leaf1", *port, "--json").json) == list(kind.FIELDS)
+
+
+def test_a_port_is_reached_by_node_by_route_and_by_modifier():
+    ways = (["leaf1", "8"], ["--route", "0,1", "8"], ["leaf1", "--modifier", "0x8"])
+    assert [demo("smp", "portinfo", *way, "--json").json["state"] for way in ways] == ["down"] * 3
+
+
+def test_common_options_work_before_or_after_the_command_or_from_the_environment(monkeypatch):
+    before = pyumad("--json", "--sim", "demo", "--sim-host", "gpu3", "ports").json
+    assert [port["description"] for port in before] == ["gpu3"]
+    assert pyumad("ports", "--json", "--sim-host", "gpu3", "--sim", "demo").json == before
+    monkeypatch.setenv("PYUMAD_SIM", "fat-tree:4")
+    assert pyumad("ports", "--json").json[0]["description"] == "host1"
+    assert pyumad("--sim", "demo", "sa", "--sim-host", "gpu3", "path", "login").status == 0
+
+
+def test_where_takes_selectors_and_names_in_any_case():
+    paths = demo("sa", "paths", "--where", "Rate=<80", "--where", "mtu=1024", "--json").json
+    assert {path["mtu"] for path in paths} == {1024}
+    assert all(path["rate"] < 80 for path in paths)
+    assert len(demo("sa", "nodes", "--where", "node-type=SWITCH", "--json").json) == 4
+
+
+def test_a_node_name_map_names_nodes_both_ways(tmp_path):
+    names = tmp_path / "names"
+    names.write_text('0x0000000000100002 "Rack 4"\n')
+    assert "Rack 4" in demo("--node-name-map", names, "sa", "nodes").out
+    found = demo("--node-name-map", names, "smp", "nodedesc", "rack 4", "--json").json
+    assert found == {"description": "gpu1"}
+
+
+@pytest.mark.parametrize(
+    ("arguments", "status", "cause"),
+    [
+        ("sa nodes --where lid", 2, "FIELD=VALUE"),
+        ("sa paths --where mtu>1024", 2, "'mtu=>1024'"),
+        ("sa nodes --where colour=red", 2, "no field 'colour'"),
+        ("sa nodes --where lid=many", 2, "whole number"),
+        ("sa paths --where mtu=1500", 2, "256, 512, 1024, 2048, 4096"),
+        ("sa nodes --fields lid,nope", 2, "no field 'nope'"),
+        ("sa path nobody", 1, "'nobody'"),
+        ("sa path 999", 1, "nothing matches"),
+        ("sa nodes --timeout 0", 2, "timeout"),
+        ("sa nodes --sim-host nobody", 1, "nobody"),
+        ("sa nodes --sim nowhere", 2, "no simulated fabric 'nowhere'"),
+        ("sa nodes --sim /no/such/file", 1, "No such file"),
+        ("sa nodes --sim-loss 1", 1, "no answer in 4 tries"),
+        ("smp colour 1", 2, "nodeinfo"),
+        ("smp nodeinfo", 2, "name a NODE"),
+        ("smp nodeinfo 1 2", 2, "takes no PORT"),
+        ("smp portinfo 1 x", 2, "PORT is a number"),
+        ("smp nodeinfo --route 0,x", 2, "not a route"),
+        ("smp switchinfo login", 1, "does not support"),
+    ],
+)
+def test_a_mistake_gets_a_short_message_and_its_status(arguments, status, cause):
+    result = demo(*arguments.split())
+    assert (result.status, result.out) == (status, "")
+    assert cause in result.err
+
+
+def test_a_malformed_topology_names_its_line(tmp_path):
+    file = tmp_path / "bad.net"
+    file.write_text('Hca 1 "a"\n[1] "s"[1]\n\nSwitch 2 "s"\n[1] "a"[1]\n[9] "a"[1]\n')
+    result = pyumad("--sim", file, "sa", "nodes")
+    assert result.status == 1
+    assert "bad.net, line 6" in result.err
+
+
+def test_a_missing_adapter_is_an_error_and_not_a_simulation():
+    result = pyumad("-C", "no_such_adapter", "sa", "nodes")
+    assert (result.status, result.out) == (1, "")
+    assert "no InfiniBand device" in result.err or "no adapter named" in result.err
+
+
+@pytest.fixture
+def hostile(tmp_path):
+    file = tmp_path / "hostile.topo"
+    file.write_text('Ca 1 "H-0000000000000010" # "\x1b]0;x\x07[red]:smile:\u202e"\n[1](11) "S-0000000000000020"[1]\n\n'
+                    'Switch 2 "S-0000000000000020" # "s"\n[1] "H-0000000000000010"[1](11)\n')  # fmt: skip
+    return file
+
+
+def test_a_hostile_name_stays_text_on_a_terminal_and_in_a_pipe(hostile):
+    arguments = ["--sim", str(hostile), "sa", "nodes"]
+    terminal, child_end = pty.openpty()
+    subprocess.run([*COMMAND, *arguments], stdout=child_end, check=True)
+    shown = os.read(terminal, 65536).decode()
+    os.close(terminal)
+    os.close(child_end)
+    for text in (shown, pyumad(*arguments).out):
+        assert r"\x1b]0;x\x07[red]:smile:\u202e" in text
+        assert "\x07" not in text
+
+
+def start(*arguments):
+    return subprocess.Popen([*COMMAND, *arguments], stdout=subprocess.PIPE, stderr=subprocess.PIPE)
+
+
+def test_a_closed_pipe_ends_quietly():
+    with start("--sim", "fat-tree:100", "sa", "paths") as process:
+        process.stdout.readline()
+        process.stdout.close()
+        assert (process.stderr.read(), process.wait()) == (b"", 128 + signal.SIGPIPE)
+
+
+def test_ctrl_c_ends_quietly():
+    with start("--sim", "fat-tree:100", "sa", "paths") as process:
+        process.stdout.readline()
+        process.send_signal(signal.SIGINT)
+        assert (process.communicate()[1].strip(), process.returncode) == (b"", 128 + signal.SIGINT)

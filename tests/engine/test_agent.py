@@ -1,0 +1,195 @@
+"""Raw agents, as client and server on two simulated hosts."""
+
+import asyncio
+import random
+import threading
+from contextlib import contextmanager
+
+import pytest
+
+import pyumad
+from pyumad import Address, Method, Record, bits, errors
+from pyumad.engine import _agent
+from pyumad.sim import Simulation
+from pyumad.wire import Mad, MadHeader
+from tests.rigs.scripted import Scripted, drive
+
+VENDOR = {"management_class": 0x30, "oui": 0x001405}
+NO_RMPP = {"management_class": 0x0A}
+
+
+class Greeting(Record, attribute=0xFF01):
+    count: int = bits(32)
+    text: str = bits(128)
+
+
+@contextmanager
+def served(handle, registration, methods=(Method.GET,), **options):
+    """A client agent and its server's LID. The server calls `handle` in a thread."""
+    simulation = Simulation("demo")
+    with (
+        pyumad.open(sim=simulation, **options) as here,
+        pyumad.open(sim=simulation, sim_host="gpu4", **options) as there,
+        here.register(**registration) as client,
+    ):
+        server = there.register(**registration, methods=methods)
+        thread = threading.Thread(target=lambda: [handle(request) for request in server])
+        thread.start()
+        try:
+            yield client, there.local.lid
+        finally:
+            server.close()
+            thread.join()
+
+
+def test_a_users_own_record_goes_there_and_back():
+    def handle(request):
+        asked = request.view(Greeting)
+        request.reply(asked.replace(count=asked.count + request.modifier))
+
+    with served(handle, NO_RMPP) as (client, lid):
+        sent = Greeting(count=40, text="hello")
+        reply = client.request(lid, Method.GET, Greeting.ATTRIBUTE, sent, modifier=2)
+    assert reply.view(Greeting) == Greeting(count=42, text="hello")
+    assert (reply.method, reply.attribute, reply.address.lid) == (Method.GET_RESP, 0xFF01, lid)
+
+
+@pytest.mark.parametrize("rmpp", ["auto", "user", "kernel"])
+@pytest.mark.parametrize("method", [Method.GET, Method.SET])
+@pytest.mark.parametrize("size", [0, 1, 216, 217, 50_000])
+def test_payloads_keep_their_exact_size_both_ways_by_rmpp(rmpp, method, size):
+    payload = random.Random(size).randbytes(size)
+
+    def reverse(request):
+        request.reply(bytes(request.payload)[::-1])
+
+    with served(reverse, VENDOR, [method], rmpp=rmpp) as (client, lid):
+        assert client.request(lid, method, 1, payload, rmpp=True).payload == payload[::-1]
+
+
+def test_a_one_way_send_returns_once_the_peer_has_it_all():
+    got = []
+    arrived = threading.Event()
+
+    def keep(request):
+        got.append(bytes(request.payload))
+        arrived.set()
+
+    with served(keep, VENDOR, [Method.SEND]) as (client, lid):
+        client.send(lid, Method.SEND, 1, b"x" * 9000)
+        assert arrived.wait(30)
+    assert got == [b"x" * 9000]
+
+
+def test_a_one_way_send_to_nobody_is_an_error():
+    with pyumad.open(sim="demo") as port, port.register(**VENDOR) as agent:  # noqa: SIM117
+        with pytest.raises(pyumad.rmpp.TransferError):
+            agent.send(999, Method.SEND, 1, b"x")
+
+
+def test_a_large_message_in_a_class_without_rmpp_fails_clearly():
+    with pyumad.open(sim="demo") as port, port.register(**NO_RMPP) as agent:  # noqa: SIM117
+        with pytest.raises(errors.OptionError, match=r"233 bytes do not fit.* carries 232"):
+            agent.send(1, Method.SEND, 1, bytes(233))
+
+
+def test_a_servers_status_is_the_clients_error():
+    with served(lambda request: request.reply(status=0x1C), VENDOR) as (client, lid):  # noqa: SIM117
+        with pytest.raises(errors.InvalidValueError):
+            client.request(lid, Method.GET, 1)
+
+
+def test_a_method_owned_only_for_its_acks_is_answered_as_unsupported():
+    with served(lambda request: request.reply(), VENDOR, [Method.SET]) as (client, lid):  # noqa: SIM117
+        with pytest.raises(errors.UnsupportedError):
+            client.request(lid, Method.GET, 1)
+
+
+def test_one_prepared_request_may_be_sent_many_times_in_a_batch():
+    with served(lambda request: request.reply(b"ok"), VENDOR) as (client, lid):
+        replies = client.exchange([client.prepare(lid, Method.GET, 1)] * 100)
+    assert [bytes(reply.payload) for reply in replies] == [b"ok"] * 100
+
+
+def test_a_method_has_one_owner_until_it_closes():
+    simulation = Simulation("demo")
+    with pyumad.open(sim=simulation) as first, pyumad.open(sim=simulation) as second:
+        with first.register(**VENDOR, methods=[Method.GET]):  # noqa: SIM117
+            with pytest.raises(errors.MethodOwnedError, match="already receives get"):
+                second.register(**VENDOR, methods=[Method.GET])
+        with second.register(**VENDOR, methods=[Method.GET]) as agent:
+            assert agent.receive(timeout=60) is None
+
+
+@pytest.mark.parametrize(
+    ("registration", "cause"),
+    [
+        ({"management_class": 0x30}, "needs a 24-bit OUI"),
+        ({"management_class": 0x04, "oui": 1}, "has no OUI"),
+        ({"management_class": 0x50}, "no management class"),
+        ({"management_class": 0x04, "version": 200}, "class version"),
+        ({"management_class": 0x04, "methods": [0x81]}, "only requests"),
+    ],
+)
+def test_a_mistaken_registration_is_named_and_not_left_as_einval(registration, cause):
+    with pyumad.open(sim="demo") as port, pytest.raises(errors.OptionError, match=cause):
+        port.register(**registration)
+
+
+def test_an_asyncio_server_and_client_share_one_loop():
+    async def main():
+        simulation = Simulation("demo")
+        async with (
+            pyumad.aio.open(sim=simulation) as here,
+            pyumad.aio.open(sim=simulation, sim_host="gpu4") as there,
+            here.register(**VENDOR) as client,
+        ):
+            server = await there.register(**VENDOR, methods=[Method.GET])
+
+            async def serve():
+                async for request in server:
+                    await request.reply(bytes([request.modifier]) * 5000, confirm=True)
+
+            task = asyncio.create_task(serve())
+            asked = (client.request(there.local.lid, Method.GET, 1, modifier=n) for n in range(9))
+            replies = await asyncio.gather(*asked)
+            await asyncio.sleep(0.01)
+            await server.close()
+            await task
+        return [bytes(reply.payload) for reply in replies]
+
+    assert asyncio.run(main()) == [bytes([n]) * 5000 for n in range(9)]
+
+
+def incoming(address, tid=0):
+    header = MadHeader(management_class=0x0A, class_version=1, method=Method.GET, tid=tid)
+    return Mad(header, address=address)
+
+
+def test_a_reply_keeps_the_tid_partition_and_grh():
+    sender = Address(9, sl=4, pkey_index=1, path_bits=1, gid="fec0::9", flow_label=5)
+    transport = Scripted(None)
+    transport.arrive(incoming(sender, tid=0x1122334455667788))
+
+    async def serve(port):
+        async with port.register(**NO_RMPP, methods=[Method.GET]) as agent:
+            await (await agent.receive()).reply()
+
+    drive("blocking", transport, serve)
+    ((_, reply),) = transport.sent
+    assert (reply.address, reply.header.tid, reply.timeout_ms) == (sender, 0x1122334455667788, 0)
+
+
+def test_requests_past_the_backlog_are_answered_busy():
+    transport = Scripted(None)
+    for tid in range(_agent.BACKLOG + 3):
+        transport.arrive(incoming(Address(9), tid))
+
+    async def serve(port):
+        async with port.register(**NO_RMPP, methods=[Method.GET]) as agent:
+            await agent.receive()
+
+    drive("blocking", transport, serve)
+    assert [(mad.header.tid, mad.header.status) for _, mad in transport.sent] == [
+        (_agent.BACKLOG + n, 1) for n in range(3)
+    ]

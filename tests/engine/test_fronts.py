@@ -1,0 +1,256 @@
+"""What the blocking and asyncio front ends add: threads, signals, cancellation and closing."""
+
+import asyncio
+import inspect
+import os
+import signal
+import subprocess
+import sys
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+import pyumad
+from pyumad import errors
+from pyumad.engine._front import Blocking
+from pyumad.sim import Simulation
+from pyumad.wire import NodeInfo
+
+NOBODY = 999  # a LID that no node has
+
+
+def wait_for_a_request(port):
+    while not len(port._driver.engine):
+        time.sleep(0.001)
+
+
+def test_threads_that_share_a_port_each_get_their_own_answers():
+    with pyumad.open(sim=Simulation("fat-tree:32", loss=0.02), retries=10, timeout=0.05) as port:
+        guids = {node.lid: node.node_guid for node in port.sa.nodes()}
+
+        def ask(lid):
+            return [port.smp.get(NodeInfo, lid).node_guid for _ in range(20)]
+
+        with ThreadPoolExecutor(8) as pool:
+            found = dict(zip(guids, pool.map(ask, guids), strict=True))
+    assert found == {lid: [guid] * 20 for lid, guid in guids.items()}
+
+
+def test_one_threads_long_wait_does_not_hold_up_another_and_close_ends_it():
+    port = pyumad.open(sim=Simulation("demo", realtime=True), timeout=100)
+    with ThreadPoolExecutor(2) as pool:
+        stuck = [pool.submit(port.smp.get, NodeInfo, NOBODY) for _ in range(2)]
+        wait_for_a_request(port)
+        assert port.sa.node("gpu1").description == "gpu1"
+        port.close()
+        assert [type(call.exception()) for call in stuck] == [errors.ClosedError] * 2
+    with pytest.raises(errors.ClosedError):
+        port.sa.nodes()
+    port.close()
+
+
+def test_unplugging_ends_every_threads_wait():
+    simulation = Simulation("demo", realtime=True)
+    with pyumad.open(sim=simulation, timeout=100) as port, ThreadPoolExecutor(3) as pool:
+        stuck = [pool.submit(port.smp.get, NodeInfo, NOBODY) for _ in range(3)]
+        wait_for_a_request(port)
+        simulation.unplug("login")
+        assert [type(call.exception()) for call in stuck] == [errors.DeviceRemovedError] * 3
+
+
+@pytest.fixture
+def on_signal():
+    """Have a handler run in the main thread once `port` has a request out."""
+    old = signal.getsignal(signal.SIGUSR1)
+    threads = []
+
+    def arm(port, handler):
+        def send():
+            wait_for_a_request(port)
+            time.sleep(0.05)
+            signal.pthread_kill(threading.main_thread().ident, signal.SIGUSR1)
+
+        signal.signal(signal.SIGUSR1, handler)
+        threads.append(threading.Thread(target=send))
+        threads[-1].start()
+
+    yield arm
+    threads[-1].join()
+    signal.signal(signal.SIGUSR1, old)
+
+
+def test_ctrl_c_ends_a_call_and_leaves_the_port_usable(on_signal):
+    with pyumad.open(sim=Simulation("demo", realtime=True), timeout=100) as port:
+        on_signal(port, signal.default_int_handler)
+        with pytest.raises(KeyboardInterrupt):
+            port.smp.get_many(NodeInfo, [NOBODY] * 20)
+        assert len(port._driver.engine) == 0
+        assert len(port.sa.nodes()) == 12
+
+
+def test_a_signal_handler_may_close_the_port(on_signal):
+    port = pyumad.open(sim=Simulation("demo", realtime=True), timeout=100)
+    on_signal(port, lambda *_: port.close())
+    with pytest.raises(errors.ClosedError):
+        port.smp.get(NodeInfo, NOBODY)
+
+
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_a_forked_child_is_refused_and_the_parent_carries_on():
+    with pyumad.open(sim="demo") as port:
+        port.sa.nodes()
+        if not (child := os.fork()):
+            try:
+                port.sa.nodes()
+            except errors.ForkError:
+                port.close()
+                os._exit(0)
+            finally:
+                os._exit(1)
+        assert os.waitpid(child, 0)[1] == 0
+        assert len(port.sa.nodes()) == 12
+
+
+def test_background_work_runs_while_the_caller_sleeps_and_ends_with_the_port():
+    ticked, ended = threading.Event(), threading.Event()
+    before = threading.active_count()
+    with pyumad.open(sim="demo") as port:
+        driver = port._driver
+
+        async def tick():
+            try:
+                await driver.sleep(0.01)
+                ticked.set()
+                await driver.sleep(1e6)
+            finally:
+                ended.set()
+
+        assert threading.active_count() == before
+        driver.call(lambda: driver.spawn(tick()))
+        assert ticked.wait(30)
+        start = time.monotonic()
+        with pytest.raises(errors.NoAnswerError):
+            port._driver.run(driver.sleep(1000)) or port.smp.get(NodeInfo, NOBODY)
+        assert driver.now() > 1000 > time.monotonic() - start
+    assert ended.is_set()
+    assert threading.active_count() == before
+
+
+def test_close_runs_every_cleanup_last_first_even_if_one_fails():
+    ran = []
+    port = pyumad.open(sim="demo")
+
+    def cleanup(name):
+        async def run():
+            ran.append(name)
+            if name == "fails":
+                raise errors.NoAnswerError("lost")
+
+        return run
+
+    for name in ("first", "fails", "taken back", "last"):
+        forget = port._driver.at_close(cleanup(name))
+        if name == "taken back":
+            forget()
+    with pytest.raises(errors.NoAnswerError):
+        port.close()
+    assert ran == ["last", "fails", "first"]
+
+
+def test_gathered_queries_share_the_window_and_match_the_blocking_ones():
+    with pyumad.open(sim="fat-tree:100") as port:
+        gids = [path.dgid for path in port.sa.paths(slid=port.local.lid)]
+        expected = [port.sa.path(dgid=gid) for gid in gids]
+
+    async def main():
+        async with pyumad.aio.open(sim="fat-tree:100") as port:
+            return await asyncio.gather(*(port.sa.path(dgid=gid) for gid in gids))
+
+    assert len(expected) > 100
+    assert asyncio.run(main()) == expected
+
+
+def test_cancelled_calls_leave_nothing_behind_and_free_the_window():
+    async def main():
+        port = await pyumad.aio.open(sim=Simulation("demo", realtime=True), timeout=100, window=4)
+        stuck = [asyncio.create_task(port.smp.get(NodeInfo, NOBODY)) for _ in range(50)]
+        queued = asyncio.create_task(port.smp.get(NodeInfo, port.local.lid))
+        await asyncio.sleep(0.01)
+        assert not queued.done()
+        for task in stuck:
+            task.cancel()
+        assert (await queued).node_guid == port.local.node_guid
+        driver = port._driver
+        left = len(driver.engine), driver._waiting, port.smp._by_lid._under_way
+        await port.close()
+        return left
+
+    assert asyncio.run(main()) == (0, set(), {})
+
+
+def test_closing_or_unplugging_ends_every_tasks_wait():
+    async def main(end):
+        simulation = Simulation("demo", realtime=True)
+        async with pyumad.aio.open(sim=simulation, timeout=100) as port:
+            stuck = [asyncio.create_task(port.smp.get(NodeInfo, NOBODY)) for _ in range(20)]
+            await asyncio.sleep(0.01)
+            await port.close() if end == "close" else simulation.unplug("login")
+            return {type(e) for e in await asyncio.gather(*stuck, return_exceptions=True)}
+
+    assert asyncio.run(main("close")) == {errors.ClosedError}
+    assert asyncio.run(main("unplug")) == {errors.DeviceRemovedError}
+
+
+def test_ports_leave_no_descriptor_open():
+    async def main():
+        async with pyumad.aio.open(sim="demo") as port:
+            await port.sa.nodes()
+
+    before = os.listdir("/proc/self/fd")
+    asyncio.run(main())
+    assert os.listdir("/proc/self/fd") == before
+
+
+def test_blocking_use_imports_nothing_heavy():
+    source = (
+        "import sys, pyumad\n"
+        "assert not [name for name in sys.modules if name.startswith('pyumad.wire')]\n"
+        "with pyumad.open(sim='demo') as port: port.sa.nodes()\n"
+        "print(*{'asyncio', 'numpy', 'rich', 'click'} & set(sys.modules))"
+    )
+    assert subprocess.check_output([sys.executable, "-c", source], text=True) == "\n"
+
+
+def faces(kind=Blocking):
+    for package in pyumad.__all__:
+        for name in getattr(getattr(pyumad, package), "__all__", ()):
+            getattr(getattr(pyumad, package), name)
+    for face in kind.__subclasses__():
+        core = face.__orig_bases__[0].__args__[0]
+        if isinstance(core, type):
+            yield face, core
+        yield from faces(face)
+
+
+@pytest.mark.parametrize(("face", "core"), list(faces()), ids=lambda kind: kind.__name__)
+def test_both_front_ends_have_the_same_names_and_parameters(face, core):
+    def public(kind):
+        return {
+            name: list(inspect.signature(value).parameters) if inspect.isfunction(value) else None
+            for name, value in inspect.getmembers(kind)
+            if not name.startswith("_")
+        }
+
+    assert public(face) == public(core)
+
+
+@pytest.mark.parametrize(
+    "option",
+    [{"timeout": 0}, {"timeout": float("nan")}, {"retries": -1}, {"window": 0}, {"window": 400},
+     {"rmpp": "fast"}, {"m_key": -1}, {"sm_key": 1 << 64}, {"ca": "mlx5_0"}],
+)  # fmt: skip
+def test_an_option_out_of_range_is_refused(option):
+    with pytest.raises(errors.OptionError):
+        pyumad.open(sim="demo", **option)

@@ -1,0 +1,99 @@
+import json
+from pathlib import Path
+
+import pytest
+
+import pyumad
+from pyumad import Route, errors
+from pyumad.sim import Simulation
+from pyumad.wire import NodeDescription, NodeInfo, NodeRecord, PortInfo, SwitchInfo
+from tests.rigs.scripted import Scripted, answer, drive
+
+VECTORS = Path(__file__).parents[1] / "data/opensm/vectors"
+
+
+@pytest.fixture
+def port():
+    with pyumad.open(sim="demo") as port:
+        yield port
+
+
+@pytest.mark.parametrize("vector", ["smp-NodeInfo_ca", "smp-NodeInfo_dr"])
+def test_a_request_is_byte_for_byte_what_smpquery_sends(vector):
+    recorded = json.loads((VECTORS / f"{vector}.json").read_text())
+    name = recorded["command"].split()[-1]
+    transport = Scripted(answer)
+    target = Route(name) if "," in name else int(name)
+    drive("blocking", transport, lambda port: port.smp.get(NodeInfo, target))
+    ours, theirs = bytes(transport.sent[0][1]), bytes.fromhex(recorded["mads"][0]["request_hex"])
+    assert (ours[:8], ours[16:]) == (theirs[:8], theirs[16:])  # all but the TID
+
+
+def test_a_directed_route_works_without_an_sm():
+    with pyumad.open(sim=Simulation("demo", sm=False)) as port:
+        routes = [Route(), Route("0,1"), Route([1, 5]), Route("1,5").then(2)]
+        names = [found.description for found in port.smp.get_many(NodeDescription, routes)]
+    assert names == ["login", "leaf1", "spine1", "leaf2"]
+
+
+def test_each_target_may_have_its_own_modifier(port):
+    leaf = port.sa.node("leaf1").lid
+    infos = port.smp.get_many(PortInfo, [leaf] * 3, modifier=[1, 8, 9])
+    assert [str(info.state) for info in infos[:2]] == ["active", "down"]
+    assert isinstance(infos[2], errors.InvalidValueError)
+
+
+def test_set_changes_the_node_and_gives_what_it_now_holds(port):
+    leaf = port.sa.node("leaf1").lid
+    changed = port.smp.get(SwitchInfo, leaf).replace(packet_lifetime=9)
+    assert (
+        port.smp.set(changed, leaf).packet_lifetime
+        == port.smp.get(SwitchInfo, leaf).packet_lifetime
+        == 9
+    )
+
+
+def test_the_ports_m_key_is_sent_unless_the_call_gives_one_and_never_shown():
+    async def twice(port):
+        return [(await port.smp.get_many(NodeInfo, [5], m_key=key))[0] for key in (None, 7)]
+
+    transport = Scripted(lambda request: None)
+    failures = drive("blocking", transport, twice, m_key=0x5EC4E7, retries=0)
+    assert [int.from_bytes(bytes(mad)[24:32]) for _, mad in transport.sent] == [0x5EC4E7, 7]
+    assert "5ec4e7" not in f"{failures[0]} {failures[0].request!r}".lower()
+
+
+def test_a_dead_end_names_its_route(port):
+    with pytest.raises(errors.NoAnswerError, match=r"NodeInfo at route 0,1,8 .*link on the route"):
+        port.smp.get(NodeInfo, Route("0,1,8"))
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda smp: smp.get(NodeInfo, 0),
+        lambda smp: smp.get(NodeInfo, 0xC000),
+        lambda smp: smp.get(NodeInfo, "gpu1"),
+        lambda smp: smp.get(NodeInfo, bytes([1] * 64)),
+        lambda smp: smp.get(NodeInfo, 1, modifier=1 << 32),
+        lambda smp: smp.get(NodeRecord, 1),
+        lambda smp: smp.get(pyumad.wire.LinkRecord, 1),
+        lambda smp: smp.get_many(NodeInfo, [1, Route()]),
+        lambda smp: smp.get_many(NodeInfo, [1, 2], modifier=[1]),
+    ],
+)
+def test_a_mistaken_call_is_refused_before_anything_is_sent(port, call):
+    with pytest.raises(errors.OptionError):
+        call(port.smp)
+    assert port._driver.engine.sent == 0
+
+
+@pytest.mark.parametrize("spelling", ["0,1,7", "1,7", " 0, 1, 7 ", "0 1 7", [1, 7], (0, 1, 7)])
+def test_a_route_reads_as_people_write_it(spelling):
+    assert (Route(spelling), str(Route(spelling))) == (b"\1\7", "0,1,7")
+
+
+@pytest.mark.parametrize("spelling", ["0,a", "0,256", "1,0,2", "0,255", "0,-1", [1] * 64])
+def test_an_impossible_route_is_refused(spelling):
+    with pytest.raises(errors.OptionError):
+        Route(spelling)

@@ -1,0 +1,179 @@
+"""Listing and choosing ports, on sysfs trees laid out as Linux does."""
+
+import shutil
+
+import pytest
+
+from pyumad import errors
+from pyumad.transport._choice import choose
+from pyumad.transport._sysfs import Sysfs
+from pyumad.wire import GID, NodeType, PhysicalState, PortState
+
+SM_DISABLED = "0xa651ec48"
+DOWN = {"state": "1: DOWN", "phys_state": "3: Disabled", "lid": "0x0", "sm_lid": "0x0"}
+
+
+class Host:
+    def __init__(self, root):
+        self.root = root
+        self.sysfs = Sysfs(str(root))
+        self.umads = 0
+
+    def write(self, path, text):
+        file = self.root / path
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.write_text(f"{text}\n")
+
+    def add(self, ca, port=1, *, guid=None, umad=True, mapped=True, pkeys=(0xFFFF, 0), **files):
+        adapter = f"sys/class/infiniband/{ca}"
+        self.write(f"{adapter}/node_guid", files.pop("node_guid", "0002:c903:0033:7140"))
+        self.write(f"{adapter}/node_type", files.pop("node_type", "1: CA"))
+        self.write(f"{adapter}/node_desc", f"host {ca}")
+        files = {
+            "link_layer": "InfiniBand", "state": "4: ACTIVE", "phys_state": "5: LinkUp",
+            "lid": "0x1c", "lid_mask_count": "0", "sm_lid": "0x1", "sm_sl": "0",
+            "rate": "2.5 Gb/sec (1X SDR)", "cap_mask": "0xa651e848",
+            "gids/0": f"fec0:0000:0000:0007:0002:c903:0033:{guid or 0x7141 + self.umads:04x}",
+            **{f"pkeys/{index}": f"{pkey:#06x}" for index, pkey in enumerate(pkeys)},
+        } | files  # fmt: skip
+        for name, text in files.items():
+            self.write(f"{adapter}/ports/{port}/{name}", text)
+        if umad:
+            for kind in ("issm", "umad"):
+                self.write(f"sys/class/infiniband_mad/{kind}{self.umads}/ibdev", ca)
+                self.write(f"sys/class/infiniband_mad/{kind}{self.umads}/port", port)
+            self.write("sys/class/infiniband_mad/abi_version", 5)
+            if mapped:
+                self.write(f"dev/infiniband/umad{self.umads}", "")
+            self.umads += 1
+
+    def chosen(self, ca=None, number=None):
+        return tuple(f"{port.ca}/{port.port}" for port in choose(self.sysfs.ports(), ca, number))
+
+
+@pytest.fixture
+def host(tmp_path):
+    return Host(tmp_path)
+
+
+def test_a_port_has_every_value_that_sysfs_gives(host):
+    host.add("mlx5_0")
+    (port,) = host.sysfs.ports()
+    assert (port.state, port.physical_state) == (PortState.ACTIVE, PhysicalState.LINK_UP)
+    assert (port.gid, port.node_type) == (GID("fec0:0:0:7:2:c903:33:7141"), NodeType.CA)
+    assert port.to_json() == {
+        "ca": "mlx5_0", "port": 1, "device": f"{host.root}/dev/infiniband/umad0",
+        "link_layer": "infiniband", "state": "active", "physical_state": "link_up", "lid": 28,
+        "lmc": 0, "sm_lid": 1, "sm_sl": 0, "rate": 2.5, "gid": "fec0::7:2:c903:33:7141",
+        "node_guid": "0x0002c90300337140", "port_guid": "0x0002c90300337141", "node_type": "ca",
+        "description": "host mlx5_0", "capability_mask": 0xA651E848, "pkeys": [0xFFFF],
+        "mapped": True,
+    }  # fmt: skip
+
+
+def test_an_active_ethernet_port_is_passed_over_for_a_down_infiniband_one(host):
+    host.add("mlx5_0", link_layer="Ethernet")
+    host.add("mlx5_1", **DOWN)
+    assert host.chosen() == ("mlx5_1/1", "mlx5_1/1")
+
+
+def test_a_host_with_only_ethernet_says_so(host):
+    host.add("rxe0", link_layer="Ethernet")
+    for ca in (None, "rxe0"):
+        with pytest.raises(errors.NoPortError, match="rxe0 port 1 is Ethernet"):
+            host.chosen(ca)
+
+
+def test_active_beats_linked_and_linked_beats_down(host):
+    host.add("mlx4_0", 1, **DOWN)
+    host.add("mlx4_0", 2, state="2: INIT")
+    host.add("mlx5_0")
+    assert host.chosen()[0] == "mlx5_0/1"
+    assert host.chosen("mlx4_0")[0] == host.chosen(None, 2)[0] == "mlx4_0/2"
+
+
+def test_a_port_that_is_named_is_taken_even_if_down_or_a_switchs_port_0(host):
+    host.add("mlx4_0", 1, **DOWN)
+    host.add("mlx4_0", 2)
+    host.add("switch0", 0, node_type="2: switch")
+    assert host.chosen("mlx4_0", 1)[0] == "mlx4_0/1"
+    assert host.chosen("switch0", 0)[0] == host.chosen(None, 0)[0] == "switch0/0"
+
+
+def test_among_128_adapters_names_match_exactly_and_sort_naturally(host):
+    for n in reversed(range(128)):
+        host.add(f"mlx5_{n}", pkeys=())
+    ports = host.sysfs.ports()
+    assert [port.ca for port in ports] == [f"mlx5_{n}" for n in range(128)]
+    assert choose(ports, "mlx5_1").gsi.device.endswith("/umad126")
+    assert choose(ports, "mlx5_11").gsi.device.endswith("/umad116")
+
+
+def test_an_xdr_host_sends_smps_through_its_smi_device_and_the_rest_through_its_partner(host):
+    host.add("mlx5_0", guid=0xA, cap_mask=SM_DISABLED)
+    host.add("smi1", 1, guid=0xA, **DOWN)
+    for plane in (2, 3, 4):
+        host.add("smi1", plane, guid=0xA)
+    host.add("smi0", 1, guid=0xB)
+    assert host.chosen() == host.chosen("mlx5_0") == ("mlx5_0/1", "smi1/2")
+    assert host.chosen("smi1", 4) == ("mlx5_0/1", "smi1/4")
+    assert choose(host.sysfs.ports(), "smi1", 4).smi.device.endswith("/umad4")
+
+
+def test_a_value_that_cannot_be_read_is_absent_and_spoils_nothing_else(host):
+    host.add("mlx5_0", node_guid="0000:0000:0000:0000", **{"gids/0": "fe80" + ":0000" * 7})
+    host.add("mlx5_1", lid="junk")
+    rate = host.root / "sys/class/infiniband/mlx5_0/ports/1/rate"
+    rate.unlink()
+    rate.mkdir()  # it opens, and then read fails
+    first, second = host.sysfs.ports()
+    assert (first.rate, first.node_guid, first.port_guid, first.lid) == (None, None, None, 28)
+    assert (second.rate, second.lid) == (2.5, None)
+
+
+def test_in_a_container_the_port_whose_device_is_mapped_is_chosen(host):
+    host.add("mlx5_0", mapped=False)
+    host.add("mlx5_1")
+    assert host.chosen()[0] == "mlx5_1/1"
+    with pytest.raises(errors.NoPortError, match=r"container.*--device \S+/umad0"):
+        host.chosen("mlx5_0")
+
+
+def test_without_ib_umad_the_remedy_is_named(host):
+    host.add("mlx5_0", umad=False)
+    with pytest.raises(errors.NoPortError, match="modprobe ib_umad"):
+        host.chosen()
+
+
+def test_with_no_device_there_is_an_error_and_no_quiet_simulator(host):
+    with pytest.raises(errors.NoPortError, match="no InfiniBand device"):
+        host.chosen()
+
+
+def test_an_unknown_adapter_or_port_lists_those_there_are(host):
+    host.add("mlx5_11")
+    with pytest.raises(errors.NoPortError, match=r"no adapter named 'mlx5_1'.* mlx5_11"):
+        host.chosen("mlx5_1")
+    with pytest.raises(errors.NoPortError, match=r"no port 2.* mlx5_11 port 1"):
+        host.chosen("mlx5_11", 2)
+
+
+@pytest.mark.parametrize(
+    ("pkeys", "index"), [((0x7FFF, 0x8001, 0xFFFF), 2), ((0x8001, 0, 0x7FFF), 2), ((0x8001,), None)]
+)
+def test_the_default_partition_is_found_as_a_full_member_and_then_a_limited_one(host, pkeys, index):
+    host.add("mlx5_0", pkeys=pkeys)
+    assert host.sysfs.ports()[0].pkey_index() == index
+
+
+def test_an_open_port_follows_its_adapters_rename_and_notices_its_removal(host):
+    host.add("mlx5_0")
+    (port,) = host.sysfs.ports()
+    adapters = host.root / "sys/class/infiniband"
+    (adapters / "mlx5_0").rename(adapters / "ibp1s0")
+    host.write("sys/class/infiniband_mad/umad0/ibdev", "ibp1s0")
+    host.write("sys/class/infiniband/ibp1s0/ports/1/sm_lid", "0x9")
+    assert host.sysfs.refresh(port) == port._replace(ca="ibp1s0", sm_lid=9)
+    shutil.rmtree(host.root / "sys/class/infiniband_mad/umad0")
+    with pytest.raises(errors.DeviceRemovedError):
+        host.sysfs.refresh(port)
