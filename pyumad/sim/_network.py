@@ -130,17 +130,20 @@ class Network:
         remote = port.remote
         if remote is None:
             return
-        ends = dict.fromkeys((port, remote))
+        ends = {port, remote}
         able = all(end.node.plugged and not end.disabled and not end.cut for end in ends)
         mode = negotiate(port.enabled, remote.enabled, port.cable) if able else None
-        if not mode and not port.peer:
-            return
+        if mode or port.peer:
+            for end in ends:
+                end.downed += end.peer is not None
+                end.active, end.peer = mode, end.remote if mode else None
+            self.restart(port)
+
+    def restart(self, port: Port) -> None:
+        """Put both ends of a cable back to where an SM has to arm them, if their link is up."""
         self.disturb()
-        for end in ends:
-            end.downed += end.peer is not None
-            end.active = mode
-            end.peer = end.remote if mode else None
-            end.state = PortState.INIT if mode else PortState.DOWN
+        for end in dict.fromkeys((port, port.remote or port)):
+            end.state = PortState.INIT if end.peer else PortState.DOWN
             if isinstance(end.node, Switch):
                 end.node.port_state_change = True
                 self.trap(end.end_port, link_state_changed(end.end_port))

@@ -178,14 +178,16 @@ class SubnetAgent:
         info = port.info(entry.number)
         if port is port.end_port:
             info = info.replace(client_reregister=new.client_reregister)
-        if linkless or not (physical or state is PortState.DOWN):
-            return info
-        # The answer may have to leave by this very link, so it goes first.
-        self._network.clock.soon(self._network.retrain, port)
-        return info.replace(
-            state=PortState.DOWN,
-            physical_state=PhysicalState.DISABLED if port.disabled else PhysicalState.POLLING,
-        )
+        # The answer may have to leave by this very link, so it goes before the link does.
+        if physical:
+            self._network.clock.soon(self._network.retrain, port)
+            shown = PhysicalState.DISABLED if port.disabled else PhysicalState.POLLING
+            return info.replace(state=PortState.DOWN, physical_state=shown)
+        if state is PortState.DOWN and port.peer:
+            # The physical link stays, so the port is back at once. OpenSM counts on that.
+            self._network.clock.soon(self._network.restart, port)
+            return info.replace(state=PortState.INIT)
+        return info
 
 
 def _port_settings(port: Port, new: PortInfo) -> dict[str, Any]:
