@@ -1,13 +1,11 @@
 """Finding the node that a person means."""
 
 from collections.abc import Iterator
-from contextlib import suppress
 
-from pyumad.fabric._errors import AmbiguousNodeError, UnknownNodeError
+from pyumad.errors import AmbiguousNodeError, UnknownNodeError
 from pyumad.fabric._model import Fabric, Node, NodePort
+from pyumad.wire._names import addresses
 from pyumad.wire._values import GID, GUID
-
-_SHOWN = 10
 
 _Match = tuple[Node, NodePort | None]
 
@@ -26,20 +24,14 @@ def find(fabric: Fabric, name: int | str | GID) -> _Match:
     if not matches:
         partial = "" if fabric.complete else " (part of the fabric is missing)"
         raise UnknownNodeError(f"no node has the LID, GUID, GID or description {shown}{partial}")
-    nodes = list(matches)
-    listed = [f"{node}, LID {node.lid}" if node.lid else str(node) for node in nodes[:_SHOWN]]
-    if len(nodes) > _SHOWN:
-        listed.append(f"and {len(nodes) - _SHOWN} more")
-    raise AmbiguousNodeError(
-        f"{shown} fits {len(nodes)} nodes; name one by its GUID:\n  " + "\n  ".join(listed), nodes
-    )
+    raise AmbiguousNodeError(str(name), list(matches))
 
 
 def _matches(fabric: Fabric, name: int | str | GID) -> Iterator[_Match]:
     if isinstance(name, str):
         text = name.strip().casefold()
         yield from ((node, None) for node in fabric.nodes if _folded(node) == text)
-        for address in _addresses(text):
+        for address in addresses(text):
             yield from _matches(fabric, address)
     elif isinstance(name, GID):
         # The link-local GID works in any subnet, and a file does not tell the real prefix.
@@ -56,18 +48,6 @@ def _matches(fabric: Fabric, name: int | str | GID) -> Iterator[_Match]:
         for port in fabric.end_ports():
             if port.lid and 0 <= name - port.lid < 1 << (port.lmc or 0):
                 yield port.node, port
-
-
-def _addresses(text: str) -> Iterator[int | GID]:
-    """Every LID, GUID and GID that `text` can be read as."""
-    with suppress(ValueError):
-        yield GID(text)
-    digits = text.removeprefix("0x").replace(":", "")
-    with suppress(ValueError):
-        if len(digits) == 16 and "::" not in text:
-            yield GUID(digits)
-        else:
-            yield int(text, 16 if text.startswith("0x") else 10)
 
 
 def _folded(node: Node) -> str:

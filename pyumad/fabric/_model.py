@@ -7,11 +7,15 @@ building them is most of what discovery does in Python. What is not known is Non
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
-from typing import Literal, NamedTuple
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
-from pyumad.fabric._errors import TopologyError, UnknownNodeError
+from pyumad.errors import UnknownNodeError
+from pyumad.fabric._errors import TopologyError
 from pyumad.wire._link import LinkSpeed, LinkWidth, link_rate
 from pyumad.wire._values import DEFAULT_GID_PREFIX, GID, GUID, NodeType, PhysicalState, PortState
+
+if TYPE_CHECKING:
+    from pyumad.smp import Route
 
 MAX_PORT = 254
 _SWITCH = NodeType.SWITCH
@@ -43,7 +47,7 @@ class Node:
         self.vendor_id: int | None = None
         self.device_id: int | None = None
         self.enhanced_port0: bool | None = None
-        self.route: tuple[int, ...] | None = None  # the ports to leave by, from the origin
+        self.route: Route | None = None  # from the origin
 
     @property
     def is_switch(self) -> bool:
@@ -192,7 +196,7 @@ class Failure(NamedTuple):
 
     cause: Cause
     message: str
-    route: tuple[int, ...] | None = None
+    route: Route | None = None
     guid: GUID | None = None
     port: int | None = None
 

@@ -10,6 +10,7 @@ from pyumad.errors import Error
 from pyumad.fabric._errors import TopologyFileError
 from pyumad.fabric._model import MAX_PORT, Cause, Fabric, Failure, NodePort
 from pyumad.fabric._write_json import FORMAT
+from pyumad.smp._route import Route
 from pyumad.wire._link import WIDTH_OF_LANES, LinkSpeed, LinkWidth
 from pyumad.wire._values import GUID, MAX_UNICAST_LID, Code, NodeType, PhysicalState, PortState
 
@@ -143,8 +144,8 @@ def _speeds(names: Any) -> frozenset[LinkSpeed]:
     return _speed_set(tuple(names))
 
 
-def _route(text: Any) -> tuple[int, ...]:
-    return tuple(as_port(int(port)) for port in as_text(text).split(",")[1:])
+def _route(text: Any) -> Route:
+    return Route(as_text(text))
 
 
 def read_failures(document: Fields) -> list[Failure]:

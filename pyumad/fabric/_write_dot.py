@@ -4,8 +4,8 @@ from collections import Counter
 from collections.abc import Iterator
 
 from pyumad.fabric._model import Fabric, Node
-from pyumad.fabric._text import printable
 from pyumad.fabric._tiers import neighbours, tiers
+from pyumad.wire._names import printable
 from pyumad.wire._values import NodeType
 
 # With more CAs than this a drawing is unreadable, so each switch's are drawn as one box.

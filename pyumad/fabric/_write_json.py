@@ -7,11 +7,11 @@ That is several times faster than giving `json` a tree of dictionaries.
 import json
 from collections.abc import Iterable, Iterator
 from functools import cache
+from itertools import islice
 from json.encoder import encode_basestring_ascii
 from typing import Any
 
 from pyumad.fabric._model import Fabric, Failure, Link, Node, NodePort
-from pyumad.fabric._text import route_text
 from pyumad.wire._link import WIDTH_OF_LANES, LinkSpeed, LinkWidth
 from pyumad.wire._values import NodeType, PhysicalState, PortState
 
@@ -24,7 +24,7 @@ def lines(fabric: Fabric) -> Iterator[str]:
     guids = {node: f'"0x{node.guid:016x}"' for node in fabric.nodes}
     origin = fabric.origin and {"guid": repr(fabric.origin.node.guid), "port": fabric.origin.number}
     yield opening(time=fabric.time, simulated=fabric.simulated, origin=origin)
-    yield from array("nodes", [_node(node, guid) for node, guid in guids.items()])
+    yield from array("nodes", map(_node, guids, guids.values()))
     yield from array("links", _links(fabric.links, guids))
     yield from closing(fabric.failures)
 
@@ -33,11 +33,13 @@ def opening(**values: Any) -> str:
     return "{" + members(format=FORMAT, **values)
 
 
-def array(name: str, items: list[str]) -> Iterator[str]:
+def array(name: str, items: Iterable[str]) -> Iterator[str]:
     yield f',\n"{name}": ['
-    for start in range(0, len(items), 500):
-        yield (",\n" if start else "\n") + ",\n".join(items[start : start + 500])
-    yield "\n]" if items else "]"
+    left, separator = iter(items), "\n"
+    while some := ",\n".join(islice(left, 100)):
+        yield separator + some
+        separator = ",\n"
+    yield "]" if separator == "\n" else "\n]"
 
 
 def closing(failures: Iterable[Failure]) -> Iterator[str]:
@@ -59,8 +61,7 @@ def name_of(value: object) -> str | None:
 
 
 def failure_values(failure: Failure) -> dict[str, Any]:
-    route = None if failure.route is None else route_text(failure.route)
-    return failure._asdict() | {"route": route, "guid": name_of(failure.guid)}
+    return failure._asdict() | {"route": name_of(failure.route), "guid": name_of(failure.guid)}
 
 
 def _guid(guid: int | None) -> str:
@@ -69,7 +70,7 @@ def _guid(guid: int | None) -> str:
 
 def _node(node: Node, guid: str) -> str:
     ports = ", ".join([_port(node.ports[number]) for number in sorted(node.ports)])
-    route = "null" if node.route is None else f'"{route_text(node.route)}"'
+    route = "null" if node.route is None else f'"{node.route}"'
     return (
         f'{{"guid": {guid}, "type": {_TYPES[node.type]}, '
         f'"description": {string(node.description)}, "lid": {node.lid or "null"}, '
@@ -113,18 +114,16 @@ def _state(
     )
 
 
-def _links(links: list[Link], guids: dict[Node, str]) -> list[str]:
+def _links(links: list[Link], guids: dict[Node, str]) -> Iterator[str]:
     rates: dict[object, str] = {}
-    items = []
     for link in links:
         a, b = link.a, link.b
         key = link.width, link.speed, a.widths, a.speeds, b.widths, b.speeds
         rate = rates.get(key) or rates.setdefault(key, members(**rate_values(link)))
-        items.append(
+        yield (
             f'{{"a": {{"guid": {guids[a.node]}, "port": {a.number}}}, '
             f'"b": {{"guid": {guids[b.node]}, "port": {b.number}}}, {rate}}}'
         )
-    return items
 
 
 def rate_values(link: Link) -> dict[str, Any]:

@@ -4,7 +4,7 @@ import time
 from collections.abc import Iterator
 
 from pyumad.fabric._model import Fabric, Link, Node, NodePort
-from pyumad.fabric._text import printable
+from pyumad.wire._names import printable
 from pyumad.wire._values import NodeType
 
 _WORDS = {

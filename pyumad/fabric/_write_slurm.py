@@ -6,8 +6,8 @@ from collections.abc import Iterable, Iterator
 from itertools import groupby
 
 from pyumad.fabric._model import Fabric, Node
-from pyumad.fabric._text import printable
 from pyumad.fabric._tiers import is_host, neighbours, tiers
+from pyumad.wire._names import printable
 
 # rdma-core sets the description to "HOST DEVICE". Until then it is the firmware's, which is
 # several words about the model ("MT4123 ConnectX6 Mellanox Technologies").

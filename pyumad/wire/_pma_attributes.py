@@ -126,6 +126,24 @@ class PortVLXmitWaitCounters(PortSelection, attribute=0x001C):
     xmit_wait: tuple[int, ...] = bits(16, count=16)
 
 
+def _select_bits(kind: type[Record], second: list[str]) -> dict[str, int]:
+    first = [name for name in kind.FIELDS if "select" not in name and name not in second]
+    return {
+        name: bit
+        for start, names in ((0, first), (16, second))
+        for bit, name in enumerate(names, start)
+    }
+
+
+_EXTENDED = list(PortCountersExtended.FIELDS)
+# The bit that clears each counter: of `counter_select`, and from 16 on of `counter_select2`.
+SELECT_BITS: dict[type[PortSelection], dict[str, int]] = {
+    PortCounters: _select_bits(PortCounters, ["xmit_wait", "qp1_dropped"]),
+    PortCountersExtended: _select_bits(
+        PortCountersExtended, _EXTENDED[_EXTENDED.index("symbol_errors") :]
+    ),
+}
+
 PMA_ATTRIBUTES: tuple[type[Record], ...] = (
     PortCounters,
     PortRcvErrorDetails,

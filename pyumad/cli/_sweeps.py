@@ -1,0 +1,114 @@
+"""What the commands that cover a whole fabric share: formats, progress and partial results."""
+
+from __future__ import annotations
+
+import gc
+import sys
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from typing import TYPE_CHECKING
+
+import click
+
+from pyumad.cli._common import F, Settings
+from pyumad.cli._output import PARTIAL, complain
+from pyumad.fabric._formats import write_atomically
+
+if TYPE_CHECKING:
+    from pyumad.fabric import Failure, Link, NodePort
+    from pyumad.fabric._sweep import Progress
+
+_PROGRESS_AFTER = 0.5  # seconds; a quicker sweep needs no bar, nor the time that importing it takes
+_FAILURES_BESIDE_JSON = 10
+
+
+def output_options(formats: Iterable[str]) -> Callable[[F], F]:
+    """Add --format, passed as `form`, and --output."""
+    choice = click.Choice(["table", *formats], case_sensitive=False)
+    form = click.option("--format", "form", type=choice, help="[default: table]")
+    output = click.option(
+        "-o", "--output", metavar="FILE", help="Replace this file, in one step. [default: json]"
+    )
+    return lambda function: form(output(function))
+
+
+def chosen_format(settings: Settings, form: str | None, output: str | None) -> str:
+    if settings.json and form not in (None, "json"):
+        raise click.UsageError(f"--json and --format {form} contradict each other")
+    if output and form == "table":
+        raise click.UsageError("a table is for reading; give --output another --format")
+    return form or ("json" if settings.json or output else "table")
+
+
+def emit(text: Iterable[str], output: str | None) -> None:
+    if output and output != "-":
+        write_atomically(output, text)
+    else:
+        sys.stdout.writelines(text)
+
+
+@contextmanager
+def without_collection() -> Iterator[None]:
+    """A fabric is many objects and no garbage, so searching it for cycles only takes time."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
+
+
+@contextmanager
+def progress_bar(title: str) -> Iterator[Progress | None]:
+    """On a terminal, a bar that appears once a sweep turns out to be long."""
+    if not sys.stderr.isatty():
+        yield None
+        return
+    due = time.monotonic() + _PROGRESS_AFTER
+    bar = None
+
+    def update(ended: int, asked: int) -> None:
+        nonlocal bar
+        if bar is None:
+            if time.monotonic() < due:
+                return
+            from rich import console, progress
+
+            columns = title, progress.BarColumn(), progress.MofNCompleteColumn(), "requests"
+            terminal = console.Console(stderr=True)
+            bar = progress.Progress(*columns, console=terminal, transient=True)
+            bar.add_task(title, completed=ended, total=asked)
+            stack.enter_context(bar)
+        bar.update(bar.task_ids[0], completed=ended, total=asked)
+
+    with ExitStack() as stack:
+        yield update
+
+
+def report(failures: Sequence[Failure], form: str) -> int:
+    """List what a result lacks, and give the exit status."""
+    if not failures:
+        return 0
+    sys.stdout.flush()
+    shown = failures[:_FAILURES_BESIDE_JSON] if form == "json" else failures
+    for failure in shown:
+        route = "" if failure.route is None else f"route {failure.route}: "
+        complain(route + failure.message)
+    rest = '; all are under "failures"' if len(shown) < len(failures) else ""
+    complain(f"the result is partial: {counted(len(failures), 'failure')}{rest}")
+    return PARTIAL
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 'es' if noun.endswith('ch') else 's'}"
+
+
+def end_text(port: NodePort | None) -> str | None:
+    return None if port is None else f"{port.node.name} [{port.number}]"
+
+
+def rate_text(link: Link | None) -> str | None:
+    if link is None or not (link.width or link.speed):
+        return None
+    return f"{link.width or 'unknown'} {link.speed or 'unknown'}"

@@ -1,0 +1,155 @@
+"""Reading the counters of many ports: each from the widest field that its PMA has."""
+
+import time
+from collections.abc import Iterable
+from functools import partial
+
+from pyumad.errors import RequestError, UnsupportedError
+from pyumad.fabric._counters import FIELD_NAMES, UNITS, Counters
+from pyumad.fabric._model import Cause, Fabric, Failure, NodePort
+from pyumad.fabric._sweep import Progress, Question, Sweep, explain
+from pyumad.fabric._tally import Tally
+from pyumad.pma._capabilities import capabilities_of, clearing, widest
+from pyumad.pma._client import AsyncPMAClient
+from pyumad.wire._common_attributes import ClassPortInfo
+from pyumad.wire._headers import Method
+from pyumad.wire._mad import Mad
+from pyumad.wire._pma_attributes import PmaCapability
+from pyumad.wire._record import Record
+
+
+def linked_ports(fabric: Fabric) -> list[NodePort]:
+    return [
+        port
+        for node in fabric.nodes
+        for number in sorted(node.ports)
+        if (port := node.ports[number]).link
+    ]
+
+
+async def poll(
+    pma: AsyncPMAClient,
+    ports: Fabric | Iterable[NodePort],
+    *,
+    clear: bool = False,
+    progress: Progress | None = None,
+) -> Counters:
+    """A fabric's own failures are carried over, since what it lacks is not read either."""
+    if isinstance(ports, Fabric):
+        return await _Poll(pma, linked_ports(ports), ports.failures, progress).run(clear)
+    return await _Poll(pma, list(dict.fromkeys(ports)), [], progress).run(clear)
+
+
+class _Poll:
+    """Ports are known by their rows in the tally, and PMAs by the end ports that they sit at."""
+
+    def __init__(
+        self,
+        pma: AsyncPMAClient,
+        ports: list[NodePort],
+        failures: list[Failure],
+        progress: Progress | None,
+    ) -> None:
+        self.pma, self.ports, self.failures = pma, ports, list(failures)
+        self.sweep = Sweep(pma._channel, pma._driver.options.timeout, progress)
+        self.tally = Tally(len(ports), UNITS)
+        self.numbers = [port.number for port in ports]
+        self.lids: list[int] = []
+        self.rows_at: dict[NodePort, list[int]] = {}
+        self.rows_with: dict[PmaCapability, list[int]] = {}
+        self.faults: dict[tuple[NodePort, str, Cause, str], dict[int, None]] = {}
+        node = end = None
+        for row, port in enumerate(ports):
+            if port.node is not node or end is None or end.number:
+                node, end = port.node, port.end_port
+                rows, lid = self.rows_at.setdefault(end, []), end.lid or 0
+            rows.append(row)
+            self.lids.append(lid)
+
+    async def run(self, clear: bool) -> Counters:
+        driver, known = self.pma._driver, self.pma._known
+        self.pma._pkey_index()  # with no SM nothing has a LID, and that is one error, not many
+        began, clock = time.time(), driver.now()
+        strangers, acquaintances = [], []
+        for end, rows in self.rows_at.items():
+            if not end.lid:
+                self._fault(rows, "reading", "no_lid", "no subnet manager has given it a LID")
+            elif end.guid in known:
+                acquaintances.append((end, known[end.guid]))
+            else:
+                strangers.append(end)
+        self._read(acquaintances)
+        introduction = Question(
+            ClassPortInfo, self._introductions, self._on_infos, self._on_no_info
+        )
+        self.sweep.ask(introduction, strangers)
+        await self.sweep.run()
+        if clear:
+            await self._clear()
+        counters = Counters(self.ports, self.tally, self.failures + self._worded_faults())
+        counters.time, counters.simulated = began, driver.simulated
+        counters._clock = clock
+        return counters
+
+    def _introductions(self, ends: list[NodePort]) -> list[Mad]:
+        return self.pma._build(Method.GET, ClassPortInfo(), [end.lid or 0 for end in ends], None)
+
+    def _on_infos(self, ends: list[NodePort], infos: list[ClassPortInfo]) -> None:
+        capabilities = list(zip(ends, map(capabilities_of, infos), strict=True))
+        self.pma._known.update((end.guid, mask) for end, mask in capabilities if end.guid)
+        self._read(capabilities)
+
+    def _on_no_info(self, end: NodePort, error: RequestError) -> None:
+        if isinstance(error, UnsupportedError):  # early PMAs have the basic counters and no more
+            self._read([(end, PmaCapability(0))])
+        else:
+            self._fault(self.rows_at[end], "reading", *explain(error))
+
+    def _read(self, agents: list[tuple[NodePort, PmaCapability]]) -> None:
+        alike: dict[PmaCapability, list[int]] = {}
+        for end, capabilities in agents:
+            alike.setdefault(capabilities, []).extend(self.rows_at[end])
+        for capabilities, rows in alike.items():
+            self.rows_with.setdefault(capabilities, []).extend(rows)
+            for kind, names in widest(capabilities).items():
+                fields = tuple(kind.field(n) if n in names else None for n in FIELD_NAMES)
+                requests = partial(self._requests, Method.GET, kind())
+                store = partial(self.tally.store, fields=fields)
+                failed = partial(self._on_failure, "reading")
+                self.sweep.ask(Question(kind, requests, store, failed), rows)
+
+    async def _clear(self) -> None:
+        """A port that could not be read in full keeps its counters."""
+        unread = {row for rows in self.faults.values() for row in rows}
+        for capabilities, rows in self.rows_with.items():
+            for record in clearing(capabilities):
+                requests = partial(self._requests, Method.SET, record)
+                failed = partial(self._on_failure, "clearing")
+                question = Question(type(record), requests, lambda rows, records: None, failed)
+                self.sweep.ask(question, [row for row in rows if row not in unread])
+        await self.sweep.run()
+
+    def _requests(self, method: Method, record: Record, rows: list[int]) -> list[Mad]:
+        lids, numbers = map(self.lids.__getitem__, rows), map(self.numbers.__getitem__, rows)
+        return self.pma._build(method, record, list(lids), list(numbers))
+
+    def _on_failure(self, doing: str, row: int, error: RequestError) -> None:
+        # Forgetting it makes a dead switch cost the next sweep one request, not two for each port.
+        self.pma._known.pop(self.ports[row].end_port.guid or 0, None)
+        self._fault([row], doing, *explain(error))
+
+    def _fault(self, rows: list[int], doing: str, cause: Cause, reason: str) -> None:
+        key = self.ports[rows[0]].end_port, doing, cause, reason
+        self.faults.setdefault(key, {}).update(dict.fromkeys(rows))
+
+    def _worded_faults(self) -> list[Failure]:
+        """One failure for a switch whose ports all failed alike, and otherwise one for each."""
+        failures = []
+        for (end, doing, cause, reason), rows in self.faults.items():
+            node, at = end.node, f" at LID {end.lid}" if end.lid else ""
+            whole = len(rows) == len(self.rows_at[end]) > 1
+            for number in [None] if whole else sorted(self.numbers[row] for row in rows):
+                where = str(node) if number is None else f"{node} port {number}"
+                message = f"{doing} the counters of {where}{at}: {reason}"
+                failures.append(Failure(cause, message, node.route, node.guid, number))
+        return failures

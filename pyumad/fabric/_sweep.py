@@ -1,0 +1,112 @@
+"""Asking a whole fabric questions, so that its dead nodes cost one timeout between them.
+
+Requests go out in chunks, which bounds memory, and with a short timeout, so that a chunk does not
+keep the next waiting. Those that get no answer are put aside until nothing else is left to ask,
+and are then sent again all at once with the port's own timeout.
+"""
+
+from collections import deque
+from collections.abc import Callable
+from typing import Any, Generic, NamedTuple, TypeVar
+
+from pyumad.engine._channel import Channel
+from pyumad.errors import NoAnswerError, RequestError, StatusError
+from pyumad.fabric._model import Cause
+from pyumad.wire._mad import Mad
+from pyumad.wire._record import Record
+
+T = TypeVar("T")
+
+CHUNK = 1024
+QUICK_TIMEOUT = 0.05
+
+Progress = Callable[[int, int], object]
+"""Told how many requests have ended, and how many are known to be needed so far."""
+
+
+class Question(NamedTuple, Generic[T]):
+    """One kind of request, about things of type T. Its handlers may ask further questions."""
+
+    kind: type[Record]
+    requests: Callable[[list[T]], list[Mad]]
+    answered: Callable[[list[T], list[Any]], object]
+    failed: Callable[[T, RequestError], object]
+
+
+_Job = tuple[Question[Any], list[Any]]
+
+
+class Sweep:
+    def __init__(self, channel: Channel, timeout: float, progress: Progress | None) -> None:
+        self._channel = channel
+        self._quick = min(timeout, QUICK_TIMEOUT)
+        self._progress = progress
+        self._jobs: deque[_Job] = deque()
+        self._silent: list[_Job] = []
+        self._asked = self._ended = 0
+
+    def ask(self, question: Question[T], subjects: list[T]) -> None:
+        self._asked += len(subjects)
+        for start in range(0, len(subjects), CHUNK):
+            self._jobs.append((question, subjects[start : start + CHUNK]))
+
+    async def run(self) -> None:
+        """Go on until every question, including those that answers lead to, has an end."""
+        while self._jobs or self._silent:
+            if self._jobs:
+                question, subjects = self._jobs.popleft()
+                results = await self._channel.exchange(
+                    question.requests(subjects), question.kind, overlap=True, timeout=self._quick
+                )
+                self._settle(question, subjects, results, final=False)
+            else:
+                await self._ask_again()
+            if self._progress:
+                self._progress(self._ended, self._asked)
+
+    async def _ask_again(self) -> None:
+        jobs, self._silent = self._silent, []
+        requests = [mad for question, subjects in jobs for mad in question.requests(subjects)]
+        # A batch holds one kind of record, and one batch is the point: so the views are made here.
+        ends = iter(
+            zip(requests, await self._channel.exchange(requests, overlap=True), strict=True)
+        )
+        for question, subjects in jobs:
+            results = [self._record(question.kind, *next(ends)) for _ in subjects]
+            self._settle(question, subjects, results, final=True)
+
+    def _record(self, kind: type[Record], request: Mad, end: Mad | RequestError) -> object:
+        if isinstance(end, RequestError):
+            return end
+        offset = self._channel.offset
+        if len(end) < offset + kind.SIZE or end.header.attribute != kind.ATTRIBUTE:
+            return self._channel.error(request, end, kind)
+        return end.view(kind, offset)
+
+    def _settle(
+        self, question: Question[T], subjects: list[T], results: list[Any], *, final: bool
+    ) -> None:
+        self._ended += len(subjects)
+        if set(map(type, results)) != {question.kind}:
+            ends = zip(subjects, results, strict=True)
+            subjects, results, silent = [], [], []
+            for subject, result in ends:
+                if not isinstance(result, RequestError):
+                    subjects.append(subject)
+                    results.append(result)
+                elif isinstance(result, NoAnswerError) and not final:
+                    silent.append(subject)
+                else:
+                    question.failed(subject, result)
+            if silent:
+                self._ended -= len(silent)
+                self._silent.append((question, silent))
+        question.answered(subjects, results)
+
+
+def explain(error: RequestError) -> tuple[Cause, str]:
+    """A failure's cause, and a few words for the end of its message."""
+    if isinstance(error, NoAnswerError):
+        return "no_answer", "no answer"
+    reason = str(error).partition(" failed: ")[2] or str(error)
+    return "refused" if isinstance(error, StatusError) else "invalid", reason

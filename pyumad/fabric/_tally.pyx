@@ -1,0 +1,154 @@
+"""The counters of many ports in one block of memory: a row for each port, a column for each."""
+
+cimport cython
+from cpython.mem cimport PyMem_Calloc, PyMem_Free
+from libc.stdint cimport uint32_t, uint64_t
+from libc.string cimport memcpy
+
+from pyumad.wire._view cimport Field, View
+
+cdef enum:
+    COLUMNS = 24
+    TEXT_SIZE = 4096
+    MAX_DIGITS = 32
+
+cdef struct row_t:
+    uint64_t values[COLUMNS]
+    uint32_t present, saturated, reset  # a bit for each column
+
+
+@cython.final
+cdef class Tally:
+    """`units` has what one count is worth in each column. Values are given out multiplied."""
+
+    cdef row_t *rows
+    cdef Py_ssize_t count, columns
+    cdef uint32_t scale[COLUMNS]
+    cdef tuple units
+
+    def __cinit__(self, Py_ssize_t count, tuple units not None):
+        if len(units) > COLUMNS or count < 0:
+            raise ValueError("no tally has that shape")
+        self.rows = <row_t *>PyMem_Calloc(count or 1, sizeof(row_t))
+        if not self.rows:
+            raise MemoryError
+        self.count, self.columns, self.units = count, len(units), units
+        for column, unit in enumerate(units):
+            self.scale[column] = unit
+
+    def __dealloc__(self):
+        PyMem_Free(self.rows)
+
+    cdef inline row_t *row(self, Py_ssize_t index) except NULL:
+        if not 0 <= index < self.count:
+            raise IndexError(index)
+        return &self.rows[index]
+
+    def store(self, list rows not None, list records not None, tuple fields not None):
+        """Fill each row from its record. `fields` has a field, or None, for each column."""
+        cdef Py_ssize_t index, column
+        cdef row_t *row
+        cdef View record
+        cdef Field field
+        cdef uint64_t value
+        for index in range(len(rows)):
+            row, record = self.row(rows[index]), <View?>records[index]
+            for column in range(self.columns):
+                field = fields[column]
+                if field is None:
+                    continue
+                if field.binary or field.offset + field.width > record.size << 3:
+                    raise ValueError(f"{field.name} is not a number within this record")
+                value = row.values[column] = field.load(record.data)
+                row.present |= 1 << column
+                if value == ~<uint64_t>0 >> (64 - field.width):
+                    row.saturated |= 1 << column
+
+    def value(self, Py_ssize_t index, Py_ssize_t column):
+        cdef row_t *row = self.row(index)
+        if not (0 <= column < self.columns and row.present >> column & 1):
+            return None
+        return <object>row.values[column] * self.scale[column]
+
+    def present(self, Py_ssize_t index):
+        return self.row(index).present
+
+    def saturated(self, Py_ssize_t index):
+        return self.row(index).saturated
+
+    def reset(self, Py_ssize_t index):
+        return self.row(index).reset
+
+    def nonzero(self, Py_ssize_t index):
+        cdef row_t *row = self.row(index)
+        cdef uint32_t mask = 0
+        for column in range(self.columns):
+            mask |= (row.values[column] != 0) << column
+        return mask
+
+    def minus(self, Tally earlier not None, list rows not None):
+        """How much each value rose. `rows` has each row's place in `earlier`, or None.
+
+        A value that fell was reset, and has risen by at least what it now is.
+        """
+        cdef Tally rise = Tally(self.count, self.units)
+        cdef row_t *now
+        cdef row_t *then
+        cdef row_t *out
+        cdef Py_ssize_t index, column
+        for index in range(self.count):
+            if rows[index] is None:
+                continue
+            now, then, out = self.row(index), earlier.row(rows[index]), rise.row(index)
+            out.present = now.present & then.present
+            out.saturated = now.saturated & out.present
+            for column in range(self.columns):
+                if not out.present >> column & 1:
+                    continue
+                out.values[column] = now.values[column]
+                if now.values[column] < then.values[column]:
+                    out.reset |= 1 << column
+                else:
+                    out.values[column] -= then.values[column]
+        return rise
+
+    def text(self, Py_ssize_t index, tuple labels not None, bytes absent not None, double seconds=0):
+        """Each column's ASCII label and then its value; or, given `seconds`, its rate if known."""
+        cdef char[TEXT_SIZE] text
+        cdef char *end = text
+        cdef row_t *row = self.row(index)
+        cdef uint32_t known = row.present & ~(row.saturated | row.reset if seconds else 0)
+        cdef Py_ssize_t column
+        cdef uint64_t value
+        cdef bytes label
+        for column in range(self.columns):
+            label, value = <bytes?>labels[column], row.values[column]
+            if len(label) + len(absent) + MAX_DIGITS > text + TEXT_SIZE - end:
+                raise ValueError("the labels are too long")
+            end = put(end, label)
+            if not known >> column & 1:
+                end = put(end, absent)
+            elif seconds and value:
+                end = put(end, b"%.7g" % (<double>value * self.scale[column] / seconds))
+            elif value >> 32 and self.scale[column] > ~<uint64_t>0 // value:
+                end = put(end, b"%d" % self.value(index, column))
+            else:
+                end = put_decimal(end, value * self.scale[column])
+        return text[: end - text].decode("ascii")
+
+
+cdef inline char *put(char *end, bytes text) noexcept:
+    memcpy(end, <char *>text, len(text))
+    return end + len(text)
+
+
+@cython.cdivision(True)
+cdef inline char *put_decimal(char *end, uint64_t value) noexcept:
+    cdef char[MAX_DIGITS] digits
+    cdef int start = MAX_DIGITS
+    while value or start == MAX_DIGITS:
+        start -= 1
+        digits[start] = c'0' + value % 10
+        value //= 10
+    memcpy(end, digits + start, MAX_DIGITS - start)
+    return end + MAX_DIGITS - start

@@ -1,0 +1,102 @@
+"""Get and Set of a node's performance attributes."""
+
+from collections.abc import Sequence
+from typing import TypeVar
+
+from pyumad.engine._channel import Channel, only
+from pyumad.engine._driver import Driver
+from pyumad.engine._front import Blocking, blocking
+from pyumad.engine._wording import Wording
+from pyumad.errors import OptionError, PortDownError, RequestError
+from pyumad.pma._capabilities import capabilities_of, clearing
+from pyumad.pma._requests import build
+from pyumad.transport._registration import Registration
+from pyumad.wire._common_attributes import ClassPortInfo
+from pyumad.wire._headers import MadHeader, ManagementClass, Method
+from pyumad.wire._mad import Address, Mad
+from pyumad.wire._pma_attributes import PmaCapability
+from pyumad.wire._record import Record
+from pyumad.wire._values import PortState
+
+R = TypeVar("R", bound=Record)
+
+
+class _PmaWording(Wording):
+    def silence(self, request: Mad) -> str:
+        return "No node has that LID, or it is down, or it is in another partition."
+
+
+class AsyncPMAClient:
+    """The raw counters of one node or port. A CA answers only for the port that has the LID."""
+
+    def __init__(self, driver: Driver) -> None:
+        self._driver = driver
+        self._channel = Channel(driver, Registration(ManagementClass.PMA, 1), _PmaWording())
+        self._known: dict[int, PmaCapability] = {}  # by port GUID, from one sweep to the next
+
+    async def get(self, kind: type[R], lid: int, port: int | None = None) -> R:
+        """One attribute. Counters need the `port`; 255 sums a switch's, if it is capable."""
+        return only(await self.get_many(kind, [lid], None if port is None else [port]))
+
+    async def get_many(
+        self, kind: type[R], lids: Sequence[int], ports: Sequence[int] | None = None
+    ) -> list[R | RequestError]:
+        """That attribute for each LID and port, or the error, in order."""
+        if (ports is None) == ("port_select" in kind.FIELDS):
+            raise OptionError(f"{kind.__name__} {'needs a' if ports is None else 'takes no'} port")
+        requests = self._build(Method.GET, kind(), lids, ports)
+        return await self._channel.exchange(requests, kind, overlap=True)
+
+    async def set(self, record: R, lid: int) -> R:
+        """Write an attribute. For counters, this clears those that it selects."""
+        requests = self._build(Method.SET, record, [lid], None)
+        stored: R = only(await self._channel.exchange(requests, type(record)))
+        return stored
+
+    async def capabilities(self, lid: int) -> PmaCapability:
+        """Which of the optional counters the node has."""
+        return capabilities_of(await self.get(ClassPortInfo, lid))
+
+    async def clear(self, lid: int, port: int) -> None:
+        """Set a port's counters to zero, for every program that watches them."""
+        for record in clearing(await self.capabilities(lid)):
+            await self.set(record.replace(port_select=port), lid)
+
+    def _build(
+        self, method: Method, record: Record, lids: Sequence[int], ports: Sequence[int] | None
+    ) -> list[Mad]:
+        if not record.ATTRIBUTE:
+            raise OptionError(f"{type(record).__name__} is not an attribute")
+        template = Mad(address=Address(0, pkey_index=self._pkey_index()))
+        template.put(
+            MadHeader,
+            base_version=1,
+            management_class=ManagementClass.PMA,
+            class_version=1,
+            method=method,
+            attribute=record.ATTRIBUTE,
+        )
+        template.write(self._channel.offset, record)
+        return build(template, lids, ports)
+
+    def _pkey_index(self) -> int:
+        port = self._driver.local
+        if port.state in (PortState.DOWN, PortState.INIT):
+            port = self._driver.refresh()
+        if port.state in (PortState.DOWN, PortState.INIT):
+            remedy = "Start opensm" if port.state == PortState.INIT else "Check its cable"
+            raise PortDownError(
+                f"counters are read by LID, and {port} is not active (its state is {port.state}). "
+                f"{remedy}, or choose another port."
+            )
+        return port.pkey_index() or 0
+
+
+class PMAClient(Blocking[AsyncPMAClient]):
+    """The raw counters of one node or port. A CA answers only for the port that has the LID."""
+
+    get = blocking(AsyncPMAClient.get)
+    get_many = blocking(AsyncPMAClient.get_many)
+    set = blocking(AsyncPMAClient.set)
+    capabilities = blocking(AsyncPMAClient.capabilities)
+    clear = blocking(AsyncPMAClient.clear)

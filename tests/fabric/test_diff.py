@@ -1,0 +1,63 @@
+from pyumad.fabric import diff, load
+from tests.fabric.shapes import MIXED, MIXED_PORTS, build
+
+BASE = ["h1:1 s1:1", "h2:1 s1:2", "h3:1 s2:1", "s1:7 s2:7", "s1:8 s2:8"]
+
+
+def changes(without, added):
+    def end(port):
+        return f"{port.node.name}:{port.number}"
+
+    result = diff(build(*BASE), build(*(c for c in BASE if c not in without), *added))
+    lists = {
+        "+nodes": [node.name for node in result.added_nodes],
+        "-nodes": [node.name for node in result.removed_nodes],
+        "+links": [f"{end(link.a)} {end(link.b)}" for link in result.added_links],
+        "-links": [f"{end(link.a)} {end(link.b)}" for link in result.removed_links],
+        "moved": [" ".join(map(end, move)) for move in result.moved],
+        "slower": [(old.rate, new.rate) for old, new in result.degraded],
+    }
+    return {key: value for key, value in lists.items() if value}
+
+
+def test_order_names_and_lids_are_no_difference():
+    other = build(*(" ".join(reversed(cable.split())) for cable in reversed(BASE)))
+    other.port("h1").lid = 99
+    other.node("h1").description = "renamed"
+    assert not diff(build(*BASE), other)
+
+
+def test_the_two_forms_of_one_dump_do_not_differ():
+    assert not diff(load(MIXED), load(MIXED_PORTS))
+
+
+def test_nodes_and_cables_come_and_go():
+    assert changes(["h2:1 s1:2", "s1:8 s2:8"], ["h4:1 s2:2"]) == {
+        "+nodes": ["h4"],
+        "-nodes": ["h2"],
+        "+links": ["h4:1 s2:2"],
+        "-links": ["h2:1 s1:2", "s1:8 s2:8"],
+    }
+
+
+def test_a_host_on_another_port_has_moved():
+    assert changes(["h2:1 s1:2"], ["h2:1 s2:5"]) == {"moved": ["h2:1 s1:2 s2:5"]}
+
+
+def test_hosts_that_swap_ports_are_two_moves():
+    swapped = changes(BASE[:2], ["h1:1 s1:2", "h2:1 s1:1"])
+    assert swapped == {"moved": ["h1:1 s1:1 s1:2", "h2:1 s1:2 s1:1"]}
+
+
+def test_one_end_of_an_uplink_can_move_and_slow_down():
+    moved = changes(["s1:8 s2:8"], ["s1:8 s2:6 X4 EDR"])
+    assert moved == {"moved": ["s1:8 s2:8 s2:6"], "slower": [(200, 100)]}
+
+
+def test_a_replaced_adapter_has_not_moved():
+    assert "moved" not in changes(["h2:1 s1:2"], ["h9:1 s1:2"])
+
+
+def test_narrower_or_slower_is_degraded_and_faster_is_not():
+    now = ["h1:1 s1:1 X2 HDR", "h2:1 s1:2 X4 FDR", "h3:1 s2:1 X4 NDR"]
+    assert changes(BASE[:3], now) == {"slower": [(200, 100), (200, 56)]}

@@ -1,0 +1,252 @@
+import json
+import re
+from collections import Counter
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from pyumad.fabric import TopologyFileError, _files, dumps, fat_tree, load, load_node_names
+from tests.fabric.shapes import DATA, MIXED, MIXED_PORTS, REAL, cables, lids, shape
+
+SAMPLES = {
+    "dump": MIXED.read_text(),
+    "ports": MIXED_PORTS.read_text(),
+    "ibsim": (DATA / "opensm/cases.net").read_text(),
+    "snapshot": dumps(load(MIXED)),
+}
+
+
+@pytest.fixture(scope="module")
+def saved(tmp_path_factory):
+    path = tmp_path_factory.mktemp("files") / "fabric"
+
+    def save(text):
+        path.write_bytes(text.encode(errors="surrogateescape"))
+        return path
+
+    return save
+
+
+def counts(fabric):
+    return len(fabric.switches), len(fabric.cas), len(fabric.links)
+
+
+@pytest.mark.parametrize("name", REAL)
+def test_dumps_of_real_clusters_have_their_stated_counts(shared, name):
+    fabric = load(shared / "data/topologies" / name)
+    assert counts(fabric) == REAL[name]
+    assert fabric.complete
+    assert fabric.origin.link
+
+
+def test_a_dump_of_a_generated_cluster_has_its_counts(saved):
+    assert counts(load(saved(dumps(fat_tree(648), format="ibnetdiscover")))) == (54, 648, 1296)
+
+
+def test_a_dump_keeps_all_that_it_says():
+    fabric = load(MIXED)
+    switch, alpha = fabric.node(13), fabric.node("alpha")
+    assert (switch.guid, switch.system_guid) == (0x0200000000000010, 0x02000000000000FF)
+    assert (switch.description, switch.port_count) == ("MF0;rack #1:MQM8700/U1", 41)
+    assert (switch.vendor_id, switch.device_id) == (0x2C9, 0xD2F0)
+    assert [node.enhanced_port0 for node in fabric.switches] == [True, False]
+    assert switch.port(5).remote is switch.port(6)
+    assert [(port.lid, port.lmc) for port in alpha.end_ports] == [(4, 2), (8, 2)]
+    assert fabric.origin is alpha.port(2)
+    assert fabric.routers[0].port(1).guid == 0x02000000000000C1
+    rates = ["1x SDR", "2x HDR", "4x EDR", "4x FDR10", "4x HDR", "4x QDR"]
+    assert sorted(cables(fabric).values()) == rates
+    assert fabric.complete
+
+
+def test_the_ports_form_gives_the_same_cables_and_joins_an_adapters_ports():
+    full, brief = load(MIXED), load(MIXED_PORTS)
+    assert (cables(brief), lids(brief)) == (cables(full), lids(full))
+    assert sorted(n.description for n in brief.nodes) == sorted(n.description for n in full.nodes)
+    assert brief.node("old switch").port_count == 12
+
+
+def test_an_ibsim_file_gets_the_guids_and_speeds_that_ibsim_gives():
+    fabric = load(DATA / "opensm/cases.net")
+    assert [str(fabric.port(name).gid) for name in ("H1", "H2")] == ["fe80::10:3", "fe80::10:5"]
+    assert fabric.node("R0").guid == 0x300000
+    assert fabric.port("H31").link.rate == 10
+    assert Counter(link.rate for link in fabric.links) == {40: 48, 10: 1}
+    assert fabric.origin is None
+
+
+def test_an_ibsim_cable_may_be_listed_once_and_takes_the_best_common_rate(saved):
+    text = 'speed=7\nSwitch 4 "s"\n[1] "a"\n[2] "b"[1] w=19 e=6\nCa 1 "a"\nCa 1 "b"\n[1] "s"[2] w=17 e=3'
+    fabric = load(saved(text))
+    assert sorted(cables(fabric).values()) == ["2x EDR", "4x QDR"]
+    assert fabric.complete
+
+
+BANNER = (
+    "Last login: Fri\nSwitch maintenance on Monday\n[1] 4242\n[root@sm ~]# \x1b[1mcat f\x1b[0m\n"
+)
+LOGS = {
+    "banner and prompts": lambda text: f"{BANNER}{text}[1]+  Done\n[root@sm ~]# exit",
+    "CRLF": lambda text: text.replace("\n", "\r\n"),
+    "doubled CR": lambda text: text.replace("\n", "\r\r\n"),
+    "BOM": lambda text: "\ufeff" + text,
+    "spaces for tabs": lambda text: text.expandtabs(),
+    "lost tabs": lambda text: text.replace("\t", ""),
+    "indented and padded": lambda text: "".join(f"  {line}  \n" for line in text.split("\n")),
+    "no last newline": str.rstrip,
+    "a warning": lambda text: "ibwarn: [77] mad_rpc: _do_madrpc failed; dport (Lid 3)\n" + text,
+}
+
+
+@pytest.mark.parametrize("log", LOGS)
+@pytest.mark.parametrize("sample", SAMPLES)
+def test_a_terminal_log_loads_like_a_clean_file(saved, sample, log):
+    clean = shape(load(saved(SAMPLES[sample])))
+    fabric = load(saved(LOGS[log](SAMPLES[sample])))
+    assert shape(fabric) == clean
+    assert fabric.complete
+
+
+@pytest.mark.parametrize("lid", [0, 65535])
+def test_lids_that_no_sm_gave_are_absent(saved, lid):
+    fabric = load(saved(re.sub(r"lid \d+", f"lid {lid}", SAMPLES["dump"])))
+    assert set(lids(fabric).values()) == {None}
+    assert cables(fabric) == cables(load(MIXED))
+
+
+def test_odd_names_and_unknown_speeds_load(saved):
+    text = SAMPLES["dump"].replace("beta HCA-1", 'b\udcff" lid 5 "x').replace("1xSDR", "1x???")
+    fabric = load(saved(text))
+    assert fabric.node(27).description == 'b\ufffd" lid 5 "x'
+    assert (fabric.port(27).link.width.lanes, fabric.port(27).link.speed) == (1, None)
+
+
+@pytest.mark.parametrize("sample", ["dump", "ports", "snapshot"])
+def test_a_file_cut_at_any_character_never_passes_for_a_smaller_fabric(saved, sample):
+    text = SAMPLES[sample]
+    whole = shape(load(saved(text)))
+    for end in range(0, len(text), 7 if sample == "snapshot" else 1):
+        try:
+            fabric = load(saved(text[:end]))
+        except TopologyFileError:
+            continue
+        assert not fabric.complete or shape(fabric) == whole, text[:end]
+
+
+@pytest.mark.parametrize("tail", ["", "^C\n[root@sm ~]# "])
+def test_a_cut_dump_gives_what_it_holds_and_says_so(saved, tail):
+    text = SAMPLES["dump"]
+    fabric = load(saved(text[: text.index('b0"[1](2')] + tail))
+    (failure,) = fabric.failures
+    assert failure.cause == "cut"
+    assert re.search("incomplete.*line 11.*alpha mlx5_0", failure.message)
+    assert (len(fabric.nodes), len(fabric.links), fabric.node("gateway").lid) == (4, 5, 30)
+
+
+def test_a_dump_that_lost_its_start_is_incomplete(saved):
+    assert not load(saved(SAMPLES["dump"].split("\n", 11)[-1])).complete
+
+
+@pytest.mark.parametrize(
+    ("text", "complaint"),
+    [
+        ("", "holds no nodes"),
+        ("hello\n", "holds no nodes"),
+        ('Switch many "s"\n', "line 1: expected a node"),
+        ('Switch 300 "s"\n', "line 1: a node has at most 254 ports"),
+        ('[1] "s"[1]\n', "line 1: a port comes before the first node"),
+        ('Switch 2 "s"\n[3] "s"[1]\n', "line 2: .* has no port 3"),
+        ('Switch 2 "s"\n[1] "s"[9]\n', "line 2: .* has no port 9"),
+        ('Switch 2 "s"\n[1] oops\nCa 1 "h"\n', "line 2: expected a port"),
+        ('Switch 2 "s"\n\n[1] "typo"[1]\n', "line 3: no node 'typo'"),
+        ('Ca 1 "h"\nCa 1 "h"\n', "line 2: .* defined twice"),
+        ('Switch 3 "s"\n[1] "s"[2]\n[1] "s"[3]\n', "line 3: .* already listed on line 2"),
+        ('Switch 3 "s"\n[1] "s"[3]\n[2] "s"[3]\n', "line 3: .* already cabled"),
+        ('Switch 2 "s"\n[1] "s"[2] w=1\n[2] "s"[1] w=2\n', "line 2: .* no width in common"),
+        ('Switch 2 "s"\n[1] "s"[2] s=99\n', "line 2: speed must be"),
+        ('caguid=0x5\nCa 1 "a"\ncaguid=0x5\nCa 1 "b"\n', "line 4: two nodes have the GUID"),
+        ('caguid=zz\nCa 1 "a"\n', "line 1: expected a number"),
+        ('include "/etc/other"\n', "line 1: ibsim's includes"),
+        (SAMPLES["ports"].replace("1x SDR - SW", "1x SDR + SW"), "line 2: expected a port"),
+        ('{"format": 1,\n"nodes": [\n{"gu', "line 3: it is incomplete"),
+        ('{"format": 1,\n"nodes": [oops],\n"links": []}', "line 2: it is not JSON"),
+        ('{"format": 2, "nodes": []}', "format 2.*upgrade"),
+        ('{"format": 1, "ports": []}', "not what `pyumad discover --json` writes"),
+        ('{"format": 1, "nodes": [{"guid": 7}]}', r"nodes\[0\].guid cannot be 7"),
+        ('{"a": ' * 10_000, "not what"),
+    ],
+    ids=range(24),
+)
+def test_a_malformed_file_names_the_cause_and_the_line(saved, text, complaint):
+    with pytest.raises(TopologyFileError, match=complaint):
+        load(saved(text))
+
+
+def test_a_file_that_cannot_be_read_is_named(tmp_path):
+    with pytest.raises(TopologyFileError, match="absent: No such file"):
+        load(tmp_path / "absent")
+
+
+def test_an_endless_file_is_refused(monkeypatch):
+    monkeypatch.setattr(_files, "MAX_FILE_SIZE", 1 << 20)
+    with pytest.raises(TopologyFileError, match="over the limit of 1 MiB"):
+        load("/dev/zero")
+
+
+def refused_or_writable(path):
+    try:
+        fabric = load(path)
+    except TopologyFileError as error:
+        return str(path) in str(error)
+    for form in "ibnetdiscover", "dot", "slurm":
+        dumps(fabric, format=form).encode()
+    path.write_text(dumps(fabric))
+    return shape(load(path)) == shape(fabric)
+
+
+@settings(max_examples=400)
+@given(st.sampled_from(list(SAMPLES.values())), st.data())
+def test_damaged_files_load_or_are_refused(saved, text, data):
+    pieces = re.findall(r"\w+|\W", text)
+    junk = st.sampled_from(
+        [*sorted(set(pieces)), "", "0", "255", "9" * 30, "f" * 16, "\u0663", "\0"]
+    )
+    for _ in range(data.draw(st.integers(1, 4))):
+        pieces[data.draw(st.integers(0, len(pieces) - 1))] = data.draw(junk)
+    assert refused_or_writable(saved("".join(pieces)))
+
+
+@settings(max_examples=300)
+@given(st.data())
+def test_snapshots_with_wrong_values_load_or_are_refused(saved, data):
+    document = place = json.loads(SAMPLES["snapshot"])
+    while True:
+        key = data.draw(
+            st.sampled_from(list(place if isinstance(place, dict) else range(len(place))))
+        )
+        if not (
+            place[key] and isinstance(place[key], dict | list) and data.draw(st.integers(0, 5))
+        ):
+            break
+        place = place[key]
+    wrong = [None, True, -1, 0, 999, 1e400, 2.5, "", "\ud800", "0x1", [], [[]], {}, {"port": 1}]
+    place[key] = data.draw(st.sampled_from(wrong))
+    assert refused_or_writable(saved(json.dumps(document)))
+
+
+def test_a_node_name_map_is_read_as_people_write_it(saved):
+    text = (
+        '\ufeff# GUID name\r\n0x0002C90300337140\t"leaf #1" # rack 4\r\n\r\n'
+        '  0x10 bare name  # note\r\n0002c90300000001 "no prefix"\r\n0x10 "second"'
+    )
+    names = {0x0002C90300337140: "leaf #1", 0x10: "bare name", 0x0002C90300000001: "no prefix"}
+    assert load_node_names(saved(text)) == names
+
+
+@pytest.mark.parametrize(
+    "line", ['leaf "0x10"', "0x10", '0x10 "open', 'add "x"', f'0x{"1" * 17} "x"']
+)
+def test_a_bad_line_of_a_node_name_map_is_named(saved, line):
+    with pytest.raises(TopologyFileError, match="line 2: expected a GUID and a name"):
+        load_node_names(saved(f"# names\n{line}\n"))

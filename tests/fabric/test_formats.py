@@ -1,0 +1,170 @@
+import json
+import os
+import re
+import shutil
+import subprocess
+import xml.etree.ElementTree as ET
+
+import pytest
+
+from pyumad.errors import OptionError
+from pyumad.fabric import Failure, dumps, fat_tree, load, save
+from pyumad.fabric._formats import write_atomically
+from pyumad.fabric._write_slurm import host_list
+from tests.fabric.shapes import DATA, HOSTILE_NAMES, MIXED, build, cables, hostile, shape
+
+FORMATS = ["json", "ibnetdiscover", "dot", "slurm"]
+
+
+def records(text):
+    """The paragraphs of a dump, which may come in any order."""
+    return sorted(text.strip().split("\n\n")[1:])
+
+
+def test_a_dump_is_written_back_to_the_tab():
+    assert records(dumps(load(MIXED), format="ibnetdiscover")) == records(MIXED.read_text())
+
+
+@pytest.mark.parametrize(
+    "name", ["selene-compute.topo", "topograph-example.topo", "ufm-small.topo"]
+)
+def test_a_real_dump_is_written_back_to_the_tab(shared, name):
+    path = shared / "data/topologies" / name
+    assert records(dumps(load(path), format="ibnetdiscover")) == records(path.read_text())
+
+
+@pytest.mark.parametrize("form", ["json", "ibnetdiscover"])
+def test_a_partial_fabric_loads_again_as_partial(tmp_path, form):
+    fabric = load(MIXED)
+    fabric.failures.append(Failure("no_answer", "nothing behind port 9"))
+    save(fabric, tmp_path / "f", format=form)
+    again = load(tmp_path / "f")
+    assert (shape(again), again.failures) == (shape(fabric), fabric.failures)
+    assert again.origin.guid == fabric.origin.guid
+
+
+def test_a_snapshot_of_format_1_keeps_opening():
+    fabric = load(DATA / "topologies/format-1.json")
+    assert cables(fabric).items() < cables(load(MIXED)).items()
+    assert (fabric.simulated, str(fabric.node("gateway").route)) == (True, "0,2,7,41")
+    assert [(f.cause, str(f.route), f.port) for f in fabric.failures] == [("no_answer", "0,2,2", 2)]
+
+
+@pytest.mark.parametrize("form", FORMATS)
+def test_no_format_holds_a_control_character(form):
+    fabric = hostile()
+    fabric.failures.append(Failure("invalid", HOSTILE_NAMES[1]))
+    assert re.sub("[\t\n]", "", dumps(fabric, format=form)).isprintable()
+
+
+def test_json_keeps_any_name_exactly():
+    names = [node["description"] for node in json.loads(dumps(hostile()))["nodes"]]
+    assert names[1:6] == HOSTILE_NAMES
+
+
+def test_no_name_changes_the_structure_of_a_dump(tmp_path):
+    save(hostile(), tmp_path / "f", format="ibnetdiscover")
+    assert cables(load(tmp_path / "f")) == cables(hostile())
+    lines = (tmp_path / "f").read_text().splitlines()
+    assert {line.count('"') for line in lines} == {0, 4}
+
+
+def drawn(fabric):
+    """The height of each label in Graphviz's drawing."""
+    if not shutil.which("dot"):
+        pytest.skip("Graphviz is not installed: run make test-deps")
+    text = dumps(fabric, format="dot").encode()
+    result = subprocess.run(["dot", "-Tsvg"], input=text, capture_output=True, check=True)
+    assert not result.stderr
+    nodes = ET.fromstring(result.stdout).iterfind(".//{*}g[@class='node']/{*}text")
+    return [(node.text, -float(node.get("y"))) for node in nodes]
+
+
+def test_graphviz_draws_tiers_with_the_hosts_folded():
+    heights = {}
+    for label, height in drawn(fat_tree(72)):
+        heights.setdefault(label.rstrip("0123456789"), []).append(height)
+    assert {name: len(row) for name, row in heights.items()} == {"spine": 2, "leaf": 4, "18 CAs": 4}
+    (spine,), (leaf,), (hosts,) = (set(heights[name]) for name in ("spine", "leaf", "18 CAs"))
+    assert spine > leaf > hosts
+
+
+def test_graphviz_shows_any_name_as_it_is():
+    labels = {label for label, _ in drawn(hostile())}
+    assert labels >= {name for name in HOSTILE_NAMES if name.isprintable()}
+    assert r"two\nlines\r\x1b[2J\x9b\u202e" in labels
+
+
+def slurm(fabric):
+    return [line for line in dumps(fabric, format="slurm").splitlines() if line[0] != "#"]
+
+
+def test_slurm_gets_leaves_with_nodes_and_spines_with_switches():
+    assert slurm(fat_tree(40)) == [
+        "SwitchName=leaf1 Nodes=host[1-9],host[10-18]",
+        "SwitchName=leaf2 Nodes=host[19-36]",
+        "SwitchName=leaf3 Nodes=host[37-40]",
+        "SwitchName=spine1 Switches=leaf[1-3]",
+        "SwitchName=spine2 Switches=leaf[1-3]",
+    ]
+
+
+def test_slurm_gets_host_names_and_no_adapters_inside_switches():
+    fabric = build(*(f"h{n}:1 s:{n}" for n in range(1, 6)))
+    names = [
+        "gpu01 mlx5_0",
+        "MF0;rack 1:MQM8700/U1",
+        "gpu01 mlx5_1",
+        "gpu02.example.org HCA-1",
+        "Mellanox Technologies Aggregation Node",
+        "MT4123 ConnectX6 Mellanox Technologies",
+    ]
+    fabric.rename({node.guid: name for node, name in zip(fabric.nodes, names, strict=True)})
+    assert slurm(fabric) == ["SwitchName=rack-1 Nodes=gpu[01-02]"]
+    assert "# Left out, as its description is no host name: 'MT4123" in dumps(
+        fabric, format="slurm"
+    )
+
+
+def test_a_spine_with_a_host_is_still_a_spine_to_slurm():
+    hosts = [f"h{leaf}{n}:1 s{leaf}:{n}" for leaf in (1, 2) for n in range(1, 6)]
+    assert slurm(build(*hosts, "s1:8 s3:1", "s2:8 s3:2", "hsm:1 s3:3"))[2:] == [
+        "SwitchName=s3-hosts Nodes=hsm",
+        "SwitchName=s3 Switches=s3-hosts,s[1-2]",
+    ]
+
+
+def test_slurm_names_are_distinct_and_inert():
+    fabric = build("h1:1 s1:1", "h2:1 s2:1", "s1:2 s2:2")
+    fabric.rename({node.guid: HOSTILE_NAMES[0] for node in fabric.switches})
+    lines = slurm(fabric)
+    assert all(re.fullmatch(r"SwitchName=[\w.-]+ Nodes=h[12]", line) for line in lines)
+    assert len({line.split()[0] for line in lines}) == 2
+
+
+def test_host_lists_keep_padding():
+    assert host_list(["n08", "n09", "n10", "n12", "n7", "login"]) == "login,n7,n[08-10,12]"
+
+
+def test_an_unknown_format_lists_the_known():
+    with pytest.raises(OptionError, match="json, ibnetdiscover, dot, slurm"):
+        dumps(fat_tree(1), format="csv")
+
+
+def test_a_failed_write_leaves_the_old_file_and_nothing_else(tmp_path):
+    def interrupted():
+        yield "new"
+        raise KeyboardInterrupt
+
+    (tmp_path / "f").write_text("old")
+    with pytest.raises(KeyboardInterrupt):
+        write_atomically(tmp_path / "f", interrupted())
+    assert [(path.name, path.read_text()) for path in tmp_path.iterdir()] == [("f", "old")]
+
+
+def test_saving_keeps_a_files_mode_and_the_link_to_it(tmp_path):
+    (tmp_path / "f").touch(0o640)
+    (tmp_path / "link").symlink_to("f")
+    save(fat_tree(1), tmp_path / "link")
+    assert len(load(tmp_path / "f").nodes) == 2
+    assert os.stat(tmp_path / "f").st_mode & 0o777 == 0o640

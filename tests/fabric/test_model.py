@@ -1,0 +1,130 @@
+from collections import Counter
+
+import pytest
+
+from pyumad.errors import AmbiguousNodeError, OptionError, UnknownNodeError
+from pyumad.fabric import TopologyError, fat_tree, load
+from pyumad.wire import GID, GUID, LinkSpeed, LinkWidth, NodeType
+from pyumad.wire._link import link_rate
+from tests.fabric.shapes import MIXED, build, shape
+
+
+@pytest.mark.parametrize(
+    ("width", "speed", "rate"),
+    [
+        ("X1", "SDR", 2.5),
+        ("X12", "DDR", 60),
+        ("X4", "FDR10", 40),
+        ("X4", "FDR", 56),
+        ("X8", "EDR", 200),
+        ("X2", "HDR", 100),
+        ("X4", "NDR", 400),
+        ("X4", "XDR", 800),
+    ],
+)
+def test_rates_are_those_of_path_records(width, speed, rate):
+    assert link_rate(LinkWidth[width], LinkSpeed[speed]) == rate
+
+
+def test_widths_rank_by_lanes_and_not_by_code():
+    assert (LinkWidth.X2 | LinkWidth.X4).widest is LinkWidth.X4
+    assert [str(LinkWidth(code)) for code in (16, 19, 0, 64)] == ["2x", "1x,2x,4x", "0x0", "0x40"]
+
+
+@pytest.mark.parametrize(
+    ("name", "port"),
+    [
+        ("alpha mlx5_0", 1),
+        ("  ALPHA MLX5_0 ", 1),
+        ("Alpha", 1),
+        (4, 1),
+        ("11", 2),  # within the LMC's range of LID 8
+        ("0x8", 2),
+        (GUID(0x02000000000000A0), 1),
+        ("0X02000000000000A2", 2),
+        ("02000000000000a2", 2),
+        ("0200:0000:0000:00a2", 2),
+        ("FE80::200:0:0:a2", 2),
+        (GID("fe80::200:0:0:a1"), 1),
+    ],
+)
+def test_a_node_is_found_by_any_of_its_names(name, port):
+    fabric = load(MIXED)
+    assert fabric.node(name).guid == 0x02000000000000A0
+    assert fabric.port(name).number == port
+
+
+@pytest.mark.parametrize("name", ["gamma", "", 12, "-4", "fe80::1", 1 << 70])
+def test_an_unknown_name_is_an_error(name):
+    with pytest.raises(UnknownNodeError):
+        load(MIXED).node(name)
+
+
+def test_a_shared_name_lists_its_candidates():
+    fabric = build("h1:1 s:1", "h2:1 s:2")
+    fabric.rename({node.guid: "Twin" for node in fabric.cas})
+    with pytest.raises(AmbiguousNodeError, match=r"(?s)0x0000000000683100.*0x0000000000683200"):
+        fabric.node("twin")
+
+
+def test_a_gid_tells_subnets_apart_where_a_lid_cannot():
+    fabric = build("h1:1 r:1", "h2:1 r:2")
+    for prefix, name in enumerate(("h1", "h2"), 1):
+        fabric.port(name).lid, fabric.port(name).prefix = 7, prefix
+    with pytest.raises(AmbiguousNodeError):
+        fabric.node(7)
+    assert fabric.node("0:0:0:2::68:3201").description == "h2"
+    with pytest.raises(UnknownNodeError):
+        fabric.node("0:0:0:1::68:3201")
+
+
+def test_impossible_topologies_are_refused():
+    fabric = build("h1:1 s:1")
+    switch = fabric.node("s")
+    with pytest.raises(TopologyError, match="already cabled"):
+        fabric.connect(switch.port(2), switch.port(1))
+    with pytest.raises(TopologyError, match="takes no cable"):
+        fabric.connect(switch.port(0), switch.port(2))
+    with pytest.raises(TopologyError, match="two nodes"):
+        fabric.add_node(switch.guid, NodeType.CA, None, 1)
+    with pytest.raises(UnknownNodeError, match="1 to 8"):
+        switch.port(9)
+
+
+def test_a_link_is_degraded_only_below_what_both_ends_support():
+    (link,) = build("h1:1 s:1 X4 EDR").links
+    assert not link.degraded
+    link.a.speeds = frozenset({LinkSpeed.EDR, LinkSpeed.HDR})
+    link.b.speeds = frozenset({LinkSpeed.EDR, LinkSpeed.NDR})
+    assert not link.degraded
+    link.b.speeds |= {LinkSpeed.HDR}
+    assert link.degraded
+    link.speed, link.width = LinkSpeed.HDR, LinkWidth.X2
+    link.a.widths = link.b.widths = LinkWidth.X2 | LinkWidth.X4
+    assert link.degraded
+
+
+def test_648_hosts_make_the_classic_two_level_tree():
+    fabric = fat_tree(648)
+    roles = Counter(node.description.rstrip("0123456789") for node in fabric.nodes)
+    assert roles == {"host": 648, "leaf": 36, "spine": 18}
+    assert {(node.port_count, len(node.ports)) for node in fabric.switches} == {(36, 37)}
+    assert fabric.origin.node.description == "host1"
+    assert shape(fabric) == shape(fat_tree(648))
+
+
+@pytest.mark.parametrize("hosts", [1, 36, 37, 100, 649, 11_665, 40_000])
+def test_a_fat_tree_is_connected_and_fits_a_subnet(hosts):
+    fabric = fat_tree(hosts)
+    reached, edge = {fabric.origin.node}, [fabric.origin.node]
+    while edge:
+        edge = {p.remote.node for node in edge for p in node.ports.values() if p.link} - reached
+        reached |= edge
+    assert len(fabric.cas) == hosts
+    assert len(reached) == len(fabric.nodes) == len({p.guid for p in fabric.end_ports()}) <= 0xBFFF
+
+
+@pytest.mark.parametrize("hosts", [0, 40_001])
+def test_a_fat_tree_has_limits(hosts):
+    with pytest.raises(OptionError, match="1 to 40,000"):
+        fat_tree(hosts)
