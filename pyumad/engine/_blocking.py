@@ -134,10 +134,7 @@ class BlockingDriver(Driver):
                 self._work = _Future()
                 while self._ready:
                     self._ready.popleft().step()
-                try:
-                    self._block(self._work)
-                except Exception as error:
-                    log_failure("a listener or timer", error)
+                self._block(self._work)
 
     def _block(self, future: _Future) -> None:
         me = threading.get_ident()
@@ -200,6 +197,5 @@ class BlockingDriver(Driver):
 
     def join(self) -> None:
         """Wait for a closed port's service thread to end."""
-        if self._service not in (None, threading.current_thread()):
-            assert self._service is not None
+        if self._service is not None and self._service is not threading.current_thread():
             self._service.join(timeout=1)  # it cannot end under a signal handler that has the lock

@@ -39,7 +39,7 @@ class Channel:
         self._agent = driver.transport.register(registration)
         self._under_way: dict[Batch, Callable[[], object]] = {}
         if listener is not None:
-            driver.engine.listeners[self._agent] = listener
+            driver.engine.listeners[self._agent] = partial(driver.guard, listener)
 
     async def exchange(
         self,

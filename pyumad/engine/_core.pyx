@@ -150,11 +150,8 @@ cdef class Engine:
         cdef Flight flight
         if not batch.unfinished:
             return
-        batch.unfinished = 0
-        for lane in (self.smps, self.others, self.sends):
-            if batch in (<Lane>lane).batches:
-                (<Lane>lane).batches.remove(batch)
-        for flight in list(self.flights.values()):
+        batch.unfinished = 0  # which also has its lane drop it when its turn comes
+        for flight in list(self.flights.values()) if batch.started else ():
             if flight.batch is batch:
                 self.land(flight)
                 del self.flights[flight.token]
@@ -301,10 +298,13 @@ cdef class Engine:
         while lane.held < lane.window and lane.flying < most:
             if lane.again:
                 flight = lane.again.popleft()
-            elif lane.batches:
+            elif not lane.batches:
+                break
+            elif (<Batch>lane.batches[0]).unfinished:
                 flight = self.next_flight(lane)
             else:
-                break
+                lane.batches.popleft()
+                continue
             self.take_off(flight, now)
             outgoing.append(flight.request)
         return 0

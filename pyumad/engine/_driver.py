@@ -15,7 +15,7 @@ from typing import Any, Protocol
 
 from pyumad.engine._core import Engine
 from pyumad.engine._options import SMP_WINDOW, WINDOW, Options
-from pyumad.errors import ClosedError, ForkError, PortError
+from pyumad.errors import ClosedError, DeviceRemovedError, ForkError, PortError
 from pyumad.transport import LocalPort
 from pyumad.transport._base import Transport
 
@@ -171,6 +171,15 @@ class Driver(ABC):
         for future in list(self._waiting):
             resolve(future)
 
+    def guard(self, callback: Callable[..., object], *arguments: object) -> None:
+        """Call a listener or a timer. Its failure is not that of whoever is stepping the engine."""
+        try:
+            callback(*arguments)
+        except DeviceRemovedError:
+            raise
+        except Exception as error:
+            log_failure("a listener or timer", error)
+
     def _next_timer(self) -> float:
         timers = self._timers
         while timers and timers[0][2].callback is None:
@@ -181,7 +190,7 @@ class Driver(ABC):
         now = self.now()
         while self._timers and self._timers[0][0] <= now:
             if callback := heapq.heappop(self._timers)[2].callback:
-                callback()
+                self.guard(callback)
 
 
 def log_failure(what: str, error: BaseException) -> None:

@@ -7,6 +7,7 @@ from typing import Self
 PERMISSIVE_LID = 0xFFFF
 MAX_UNICAST_LID = 0xBFFF
 DEFAULT_GID_PREFIX = 0xFE80 << 48
+_MOST_CACHED = 1024  # combinations of one kind of flags
 
 
 class GUID(int):
@@ -73,6 +74,13 @@ class Code(IntEnum):
 
 class Flags(IntFlag, boundary=KEEP):
     """A set of bits that keeps those it has no name for."""
+
+    @classmethod
+    def _missing_(cls, value: object) -> Self:
+        member: Self = super()._missing_(value)
+        if len(cls._value2member_map_) > _MOST_CACHED:  # or the wire could fill memory with them
+            cls._value2member_map_.pop(value, None)
+        return member
 
     def __str__(self) -> str:
         return self.name.lower().replace("|", ",") if self.name else f"{int(self):#x}"

@@ -147,8 +147,12 @@ def test_a_missing_adapter_is_an_error_and_not_a_simulation():
 @pytest.fixture
 def hostile(tmp_path):
     file = tmp_path / "hostile.topo"
-    file.write_text('Ca 1 "H-0000000000000010" # "\x1b]0;x\x07[red]:smile:\u202e"\n[1](11) "S-0000000000000020"[1]\n\n'
-                    'Switch 2 "S-0000000000000020" # "s"\n[1] "H-0000000000000010"[1](11)\n')  # fmt: skip
+    file.write_text(
+        'Ca 1 "H-0000000000000010" # "\x1b]0;x\x07[red]:smile:\u202e"\n'
+        '[1](11) "S-0000000000000020"[1]\n\n'
+        'Switch 2 "S-0000000000000020" # "s"\n'
+        '[1] "H-0000000000000010"[1](11)\n'
+    )
     return file
 
 

@@ -36,13 +36,14 @@ def lid_by_route(rig, route):
 def test_sa_path_equals_saquery(rig, route):
     lid = lid_by_route(rig, route)
     path = ours(rig, "sa", "path", lid)
+    hop_flow_raw = path["raw_traffic"] << 31 | path["flow_label"] << 8 | path["hop_limit"]
     assert theirs(rig, "saquery", "--src-to-dst", f"{lid_by_route(rig, '0')}:{lid}") == {
         "service_id": path["service_id"],
         "dgid": path["dgid"],
         "sgid": path["sgid"],
         "dlid": str(path["dlid"]),
         "slid": str(path["slid"]),
-        "hop_flow_raw": f"0x{path['raw_traffic'] << 31 | path['flow_label'] << 8 | path['hop_limit']:X}",
+        "hop_flow_raw": f"0x{hop_flow_raw:X}",
         "tclass": f"0x{path['traffic_class']:X}",
         "num_path_revers": f"0x{path['reversible'] << 7 | path['path_count']:X}",
         "pkey": f"0x{path['pkey']:X}",

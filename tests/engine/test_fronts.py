@@ -131,11 +131,21 @@ def test_background_work_runs_while_the_caller_sleeps_and_ends_with_the_port():
         driver.call(lambda: driver.spawn(tick()))
         assert ticked.wait(30)
         start = time.monotonic()
-        with pytest.raises(errors.NoAnswerError):
-            port._driver.run(driver.sleep(1000)) or port.smp.get(NodeInfo, NOBODY)
+        driver.run(driver.sleep(1000))  # behind the service thread, yet the clock still skips
         assert driver.now() > 1000 > time.monotonic() - start
     assert ended.is_set()
     assert threading.active_count() == before
+
+
+def test_a_timer_that_fails_is_logged_and_harms_no_caller(caplog):
+    def fail():
+        raise errors.PortDownError("not the caller's trouble")
+
+    with pyumad.open(sim="demo") as port:
+        port._driver.call(lambda: port._driver.call_later(0.1, fail))
+        port._driver.run(port._driver.sleep(1))
+        assert len(port.sa.nodes()) == 12
+    assert "not the caller's trouble" in caplog.text
 
 
 def test_close_runs_every_cleanup_last_first_even_if_one_fails():

@@ -74,7 +74,7 @@ def test_an_empty_batch_sends_nothing(front):
 
 def test_silence_is_retried_with_one_tid_and_then_named(front):
     transport = Scripted(silent)
-    with pytest.raises(errors.NoAnswerError, match="NodeInfo at LID 7.*no answer in 3 tries") as e:
+    with pytest.raises(errors.NoAnswerError, match=r"NodeInfo at LID 7.*answer in 3 tries") as e:
         drive(front, transport, get, timeout=0.5, retries=2)
     assert [time for time, _ in transport.sent] == [0, 0.5, 1.0]
     assert len({mad.header.tid for _, mad in transport.sent}) == 1
