@@ -8,6 +8,7 @@ from pyumad.wire._pma_attributes import (
     PmaCapability,
     PortCounters,
     PortCountersExtended,
+    PortCountersExtendedErrors,
     PortSelection,
 )
 
@@ -26,21 +27,21 @@ def counted(capabilities: PmaCapability) -> Counted:
     """The fields that count, in each attribute that has any. The rest read as zeros or noise."""
     absent = {name for name, needed in _OPTIONAL.items() if needed not in capabilities}
     basic = frozenset(SELECT_BITS[PortCounters]) - absent
-    wide: set[str] = set()
-    if capabilities & (PmaCapability.EXTENDED | PmaCapability.EXTENDED_TOTALS_ONLY):
-        wide.update(_TOTALS)
-        if PmaCapability.EXTENDED in capabilities:
-            wide.update(name for name in SELECT_BITS[PortCountersExtended] if "cast_" in name)
-        if PmaCapability.EXTENDED_ERRORS in capabilities:
-            wide |= basic
-    return {PortCounters: basic} | ({PortCountersExtended: frozenset(wide)} if wide else {})
+    if not capabilities & (PmaCapability.EXTENDED | PmaCapability.EXTENDED_TOTALS_ONLY):
+        return {PortCounters: basic}
+    wide = frozenset(
+        SELECT_BITS[PortCountersExtended] if PmaCapability.EXTENDED in capabilities else _TOTALS
+    )
+    if PmaCapability.EXTENDED_ERRORS in capabilities:
+        return {PortCounters: basic, PortCountersExtendedErrors: wide | basic}
+    return {PortCounters: basic, PortCountersExtended: wide}
 
 
 def widest(capabilities: PmaCapability) -> Counted:
     """The attributes to read, and what to take from each, to get every counter at its widest."""
-    fields = counted(capabilities)
-    narrow = fields[PortCounters] - fields.get(PortCountersExtended, frozenset())
-    return {kind: names for kind, names in (fields | {PortCounters: narrow}).items() if names}
+    wide = dict(counted(capabilities))
+    narrow = wide.pop(PortCounters).difference(*wide.values())
+    return ({PortCounters: narrow} if narrow else {}) | wide
 
 
 def clearing(capabilities: PmaCapability) -> list[PortSelection]:

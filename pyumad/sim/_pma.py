@@ -6,6 +6,7 @@ which like clearing moves its offset from that live count.
 
 from collections import Counter
 from collections.abc import Mapping
+from typing import Any
 
 from pyumad.errors import FieldError
 from pyumad.fabric._counters import FIELD_NAMES, NAMES, UNITS
@@ -19,14 +20,10 @@ from pyumad.wire._pma_attributes import (
     ALL_PORTS,
     SELECT_BITS,
     PmaCapability,
-    PortCounters,
-    PortCountersExtended,
 )
 
 _OFFSET = data_offset(ManagementClass.PMA)
 _WORDS_PER_MAD = 72  # from the LRH to the ICRC
-_Kind = type[PortCounters] | type[PortCountersExtended]
-_KINDS: dict[int, _Kind] = {kind.ATTRIBUTE: kind for kind in (PortCounters, PortCountersExtended)}
 _ADAPTER = PmaCapability.EXTENDED | PmaCapability.XMIT_WAIT
 _SWITCH = _ADAPTER | PmaCapability.ALL_PORT_SELECT
 
@@ -34,7 +31,7 @@ _SWITCH = _ADAPTER | PmaCapability.ALL_PORT_SELECT
 class PerformanceAgent:
     def __init__(self, network: Network) -> None:
         self._network = network
-        self._offsets: dict[tuple[Port, _Kind], dict[str, int]] = {}
+        self._offsets: dict[tuple[Port, int], dict[str, int]] = {}
         self.capabilities: dict[Node, PmaCapability] = {}  # of the nodes that are unusual
 
     def set(self, port: Port, values: Mapping[str, int]) -> None:
@@ -45,8 +42,8 @@ class PerformanceAgent:
             if not isinstance(value, int) or value < 0:
                 raise FieldError(f"{name} cannot be {value!r}: it takes a whole number from 0")
         for name, field, unit in zip(NAMES, FIELD_NAMES, UNITS, strict=True):
-            for kind in _KINDS.values() if name in values else ():
-                self._move(port, kind, field, values[name] // unit)
+            for kind in SELECT_BITS if name in values else ():
+                self._move(port, kind.ATTRIBUTE, field, values[name] // unit)
 
     def __call__(self, entry: Port, frame: Frame) -> bool:
         mad = frame.mad
@@ -74,11 +71,12 @@ class PerformanceAgent:
             return ClassPortInfo(
                 base_version=1, class_version=1, capability_mask=mask, capability_mask2=mask2
             )
-        kind = _KINDS.get(attribute)
-        if kind is None or not (names := counted(capabilities).get(kind)):
+        kind = next((kind for kind in counted(capabilities) if attribute == kind.ATTRIBUTE), None)
+        if kind is None:
             return Status.UNSUPPORTED_ATTRIBUTE
+        names = counted(capabilities)[kind]
 
-        request = frame.mad.view(kind, _OFFSET)
+        request: Any = frame.mad.view(kind, _OFFSET)
         number = request.port_select
         if number == ALL_PORTS and PmaCapability.ALL_PORT_SELECT in capabilities:
             ports = list(node.ports.values())
@@ -92,17 +90,17 @@ class PerformanceAgent:
             for port in ports:
                 for name in names:
                     if chosen >> SELECT_BITS[kind][name] & 1:
-                        self._move(port, kind, name, 0)
+                        self._move(port, attribute, name, 0)
         totals: Counter[str] = Counter()
         for port in ports:
             totals.update(_live(port))
-            totals.update(self._offsets.get((port, kind)))
+            totals.update(self._offsets.get((port, attribute)))
         fields = kind.FIELDS
         shown = {n: min(totals[n], (1 << fields[n].width) - 1) for n in totals.keys() & names}
         return kind(port_select=number, counter_select=request.counter_select, **shown)
 
-    def _move(self, port: Port, kind: _Kind, name: str, value: int) -> None:
-        self._offsets.setdefault((port, kind), {})[name] = value - _live(port).get(name, 0)
+    def _move(self, port: Port, attribute: int, name: str, value: int) -> None:
+        self._offsets.setdefault((port, attribute), {})[name] = value - _live(port).get(name, 0)
 
 
 def _live(port: Port) -> dict[str, int]:

@@ -58,7 +58,7 @@ class PortCounters(PortSelection, attribute=0x0012):
 class PortCountersExtended(PortSelection, attribute=0x001D):
     """64-bit counters. The PMA's capabilities say which of them count."""
 
-    counter_select2: Hex = bits(32)  # from symbol_errors on
+    counter_select2: Hex = bits(32)  # for the error counters that may follow
     xmit_data: int = bits(64)
     rcv_data: int = bits(64)
     xmit_packets: int = bits(64)
@@ -67,6 +67,11 @@ class PortCountersExtended(PortSelection, attribute=0x001D):
     unicast_rcv_packets: int = bits(64)
     multicast_xmit_packets: int = bits(64)
     multicast_rcv_packets: int = bits(64)
+
+
+class PortCountersExtendedErrors(PortCountersExtended):
+    """The same attribute, as far as a PMA with EXTENDED_ERRORS fills it in."""
+
     symbol_errors: int = bits(64)
     link_error_recoveries: int = bits(64)
     link_downed: int = bits(64)
@@ -128,19 +133,16 @@ class PortVLXmitWaitCounters(PortSelection, attribute=0x001C):
 
 def _select_bits(kind: type[Record], second: list[str]) -> dict[str, int]:
     first = [name for name in kind.FIELDS if "select" not in name and name not in second]
-    return {
-        name: bit
-        for start, names in ((0, first), (16, second))
-        for bit, name in enumerate(names, start)
-    }
+    return {name: bit for bit, name in (*enumerate(first), *enumerate(second, 16))}
 
 
-_EXTENDED = list(PortCountersExtended.FIELDS)
 # The bit that clears each counter: of `counter_select`, and from 16 on of `counter_select2`.
 SELECT_BITS: dict[type[PortSelection], dict[str, int]] = {
     PortCounters: _select_bits(PortCounters, ["xmit_wait", "qp1_dropped"]),
-    PortCountersExtended: _select_bits(
-        PortCountersExtended, _EXTENDED[_EXTENDED.index("symbol_errors") :]
+    PortCountersExtended: _select_bits(PortCountersExtended, []),
+    PortCountersExtendedErrors: _select_bits(
+        PortCountersExtendedErrors,
+        list(PortCountersExtendedErrors.FIELDS)[len(PortCountersExtended.FIELDS) :],
     ),
 }
 

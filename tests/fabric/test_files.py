@@ -77,7 +77,8 @@ def test_an_ibsim_file_gets_the_guids_and_speeds_that_ibsim_gives():
 
 
 def test_an_ibsim_cable_may_be_listed_once_and_takes_the_best_common_rate(saved):
-    text = 'speed=7\nSwitch 4 "s"\n[1] "a"\n[2] "b"[1] w=19 e=6\nCa 1 "a"\nCa 1 "b"\n[1] "s"[2] w=17 e=3'
+    text = 'speed=7\nSwitch 4 "s"\n[1] "a"\n[2] "b"[1] w=19 e=6\n'
+    text += 'Ca 1 "a"\nCa 1 "b"\n[1] "s"[2] w=17 e=3'
     fabric = load(saved(text))
     assert sorted(cables(fabric).values()) == ["2x EDR", "4x QDR"]
     assert fabric.complete

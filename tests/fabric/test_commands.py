@@ -1,0 +1,165 @@
+"""`pyumad discover`, `diff` and `counters`."""
+
+import csv
+import io
+import json
+import re
+import sys
+
+import pytest
+
+from pyumad.cli import _sweeps
+from pyumad.cli._common import Settings
+from pyumad.fabric import save
+from pyumad.sim import Simulation
+from tests.fabric.shapes import MIXED, build, hostile
+from tests.rigs.cli import pyumad
+
+
+@pytest.fixture
+def sim(monkeypatch):
+    """The fabric that every command of the test sees."""
+    sim = Simulation("demo")
+    monkeypatch.setattr(Settings, "simulation", lambda self, realtime=False: sim)
+    return sim
+
+
+def words(text):
+    return " ".join(text.split())
+
+
+def test_the_summary_counts_and_points_out_the_slow_link(sim):
+    status, out, err = pyumad("discover")
+    assert (status, err) == (0, "")
+    assert "4 switches, 8 CAs, 0 routers, 12 links" in out
+    assert "spine2 [2] leaf2 [6] 4x EDR 4x HDR" in words(out)
+
+
+def test_a_snapshot_is_a_fabric_for_from_and_for_sim(tmp_path):
+    path = tmp_path / "snapshot.json"
+    assert pyumad("--sim", MIXED, "discover", "-o", path) == (0, "", "")
+    snapshot = json.loads(path.read_text())
+    assert (snapshot["format"], snapshot["simulated"], snapshot["failures"]) == (1, True, [])
+    assert pyumad("discover", "--from", path, "--json").json == snapshot
+    assert pyumad("discover", "--sim", path, "--json").json["links"] == snapshot["links"]
+
+
+@pytest.mark.parametrize("command", ["discover", "counters"])
+def test_a_dead_node_gives_the_rest_its_route_and_status_3(sim, command):
+    sim.kill("gpu2")
+    status, out, err = pyumad(command)
+    assert (status, "gpu3" in out, "gpu2" in out) == (3, True, False)
+    assert re.search(r"route 0,1,3: the node behind 'leaf1' \S+ port 3: no answer", err)
+    assert [failure["route"] for failure in pyumad(command, "--json").json["failures"]] == ["0,1,3"]
+
+
+def test_a_cut_dump_is_partial(tmp_path):
+    (tmp_path / "cut").write_text(MIXED.read_text()[:900])
+    for command in ("discover", "--from", tmp_path / "cut"), ("diff", MIXED, tmp_path / "cut"):
+        status, _, err = pyumad(*command)
+        assert (status, "incomplete" in err) == (3, True)
+
+
+@pytest.mark.parametrize("command", [["discover"], ["counters"], ["counters", "Rack 7"]])
+def test_a_node_name_map_renames(sim, tmp_path, command):
+    (tmp_path / "map").write_text('0x200002 "rack 7"\n')
+    out = pyumad(*command, "--node-name-map", tmp_path / "map").out
+    assert ("rack 7" in out, "leaf1" in out) == (True, False)
+
+
+def test_tables_and_messages_hold_no_control_character(tmp_path):
+    save(hostile(), tmp_path / "new")
+    save(build("h7:1 s7:1"), tmp_path / "old")
+    for command in ["discover"], ["counters"], ["diff", tmp_path / "old", tmp_path / "new"]:
+        out = pyumad("--sim", tmp_path / "new", *command).out
+        assert r"\x1b[2J" in out
+        assert out.replace("\n", "").isprintable()
+
+
+def test_diff_names_each_change(tmp_path):
+    save(build("h1:1 s:1", "h2:1 s:2", "h3:1 s:3"), old := tmp_path / "old", format="ibnetdiscover")
+    save(build("h1:1 s:1 X1 HDR", "h2:1 s:5", "h4:1 s:4"), new := tmp_path / "new")
+    status, out, _ = pyumad("diff", old, new)
+    assert status == 0
+    assert "moved h2 [1] from s [2] to s [5]" in words(out)
+    assert "from 4x HDR to 1x HDR" in out
+    changes = pyumad("diff", old, new, "--json").json
+    assert [(each["kind"], each.get("description")) for each in changes["removed"]] == [
+        ("node", "h3"),
+        ("link", None),
+    ]
+    assert [(m["old"]["port"], m["new"]["port"]) for m in changes["moved"]] == [(2, 5)]
+    assert [(d["old"]["rate"], d["new"]["rate"]) for d in changes["degraded"]] == [(200, 50)]
+    assert pyumad("diff", old, old, "--json").json == {key: [] for key in changes}
+
+
+def test_errors_shows_troubled_ports_with_both_ends(sim):
+    sim.set_counters("leaf2", 2, symbol_errors=70_000, rcv_errors=3, xmit_bytes=5 * 10**12)
+    lines = pyumad("counters", "--errors").out.splitlines()
+    assert words(lines[1]).startswith("leaf2 [2] storage1 [1] 4x HDR 5.0 TB")
+    assert lines[1].endswith("symbol_errors 65535 (saturated), rcv_errors 3")
+    assert lines[2:] == ["", "24 ports read, 1 with errors"]
+
+
+def test_only_clear_clears(sim):
+    sim.set_counters("gpu1", symbol_errors=2)
+    runs = [pyumad("counters", "gpu1", 1, "--json", *flag) for flag in ([], ["--clear"], [])]
+    assert [run.json["ports"][0]["symbol_errors"] for run in runs] == [2, 2, 0]
+
+
+def test_watch_gives_rates_without_discovering_again(sim, monkeypatch):
+    frames, sent = [], iter(range(4000, 100_000, 4000))
+
+    def sleep(seconds):
+        frames.clear()
+        sim.advance(2)
+        sim.set_counters("leaf2", 4, xmit_bytes=next(sent) * 10**6)
+
+    monkeypatch.setattr("time.sleep", sleep)
+    with sim.tap(frames.append):
+        out = pyumad("counters", "--watch", 2, "--count", 3, "--json").out
+    assert {frame.mad.header.management_class for frame in frames} == {4}
+    sweeps = [json.loads(line) for line in out.splitlines()]
+    fastest = [max(port["rates"]["xmit_bytes"] for port in sweep["ports"]) for sweep in sweeps]
+    assert fastest == pytest.approx([2e9] * 3, rel=1e-5)
+
+    out = pyumad("counters", "leaf2", 4, "--watch", 2, "--count", 2, "--format", "csv").out
+    assert [float(row["xmit_bytes_per_second"]) for row in csv.DictReader(io.StringIO(out))][
+        1:
+    ] == [2e9]
+    assert "2.0 GB" in pyumad("counters", "leaf2", "--watch", 2, "--count", 2).out
+
+
+@pytest.mark.parametrize(
+    ("arguments", "status", "complaint"),
+    [
+        ("discover --json --format dot", 2, "contradict"),
+        ("discover --format table -o f", 2, "another --format"),
+        ("discover --from absent.topo", 1, "absent.topo: No such file"),
+        ("discover -o absent/f", 1, "absent/f: No such file"),
+        ("counters --watch 0", 2, "above 0"),
+        ("counters --watch nan", 2, "above 0"),
+        ("counters --watch 1 --clear", 2, "drop --clear"),
+        ("counters --count 1", 2, "needs --watch"),
+        ("counters nobody", 1, "nobody"),
+        ("counters gpu1 2", 1, "no port 2"),
+    ],
+)
+def test_a_mistake_gets_a_short_message(sim, arguments, status, complaint):
+    result = pyumad(*arguments.split())
+    assert (result.status, result.out, complaint in result.err) == (status, "", True)
+
+
+@pytest.mark.parametrize(
+    ("terminal", "after", "shown"), [(1, 0, True), (1, 60, False), (0, 0, False)]
+)
+def test_progress_shows_on_a_terminal_once_a_sweep_is_long(monkeypatch, terminal, after, shown):
+    screen = io.StringIO()
+    screen.isatty = lambda: bool(terminal)
+    monkeypatch.setenv("TERM", "xterm")
+    monkeypatch.setattr(sys, "stderr", screen)
+    monkeypatch.setattr(_sweeps, "_PROGRESS_AFTER", after)
+    with _sweeps.progress_bar("Discovering") as progress:
+        if progress:
+            progress(25, 70)
+    assert ("25/70" in screen.getvalue()) == shown
