@@ -10,6 +10,8 @@ from math import inf
 from time import monotonic
 from typing import Any, NamedTuple
 
+from pyumad.errors import OptionError
+
 # How long an event loop must have left the simulation alone before we take it to be waiting.
 QUIET = 0.001
 # A thread ends without telling us, so whoever it holds back looks again this often.
@@ -184,6 +186,8 @@ class Clock:
 
     def wait(self, bell: Bell, deadline: float) -> None:
         """Block until the bell is rung or woken, or until `deadline`."""
+        if self._dispatching:
+            raise OptionError("a tap or a fault's predicate cannot wait: time stands still in it")
         self.run()
         if not self._due(bell, deadline):
             self._waiting[bell] = _Sleeper(threading.get_ident(), deadline)

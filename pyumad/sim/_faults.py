@@ -1,11 +1,11 @@
 """What goes wrong with frames on their way: by chance, or by script."""
 
 from collections.abc import Callable
-from contextlib import AbstractContextManager
 from random import Random
 from typing import Self
 
 from pyumad.errors import OptionError
+from pyumad.sim._clock import Clock
 from pyumad.sim._frame import Frame
 from pyumad.wire import Mad
 from pyumad.wire._headers import MAD_SIZE
@@ -46,9 +46,9 @@ class Faults:
     `count=None`, all of them.
     """
 
-    def __init__(self, seed: int, lock: AbstractContextManager[object]) -> None:
+    def __init__(self, seed: int, clock: Clock) -> None:
         self._random = Random(seed)
-        self._lock = lock
+        self._clock = clock
         self.clear()
 
     def impair(
@@ -68,7 +68,7 @@ class Faults:
             if not 0 <= chance <= 1:
                 raise OptionError(f"{name} cannot be {chance}: it takes a fraction from 0 to 1")
         check_seconds(delay)
-        with self._lock:
+        with self._clock.lock:
             self._loss, self._duplication, self._reordering = loss, duplication, reordering
             self._delay = delay
             self._impaired = bool(loss or duplication or reordering or delay)
@@ -105,13 +105,14 @@ class Faults:
 
     def clear(self) -> None:
         """End every fault, scripted or random."""
-        with self._lock:
+        with self._clock.lock:
             self._script: list[Fault] = []
             self.impair()
 
     def _add(self, effect: _Effect, when: Predicate | None, count: int | None) -> Fault:
         fault = Fault(effect, when, count)
-        with self._lock:
+        with self._clock.lock:
+            self._clock.run()  # or the traps of an earlier `cut` would use the fault up
             self._script = [*self._script, fault]
         return fault
 

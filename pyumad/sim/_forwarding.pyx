@@ -83,8 +83,6 @@ cdef list follow(BarePort port, int dlid, bint smp):
     cdef int sending = INIT if smp else ACTIVE, receiving = INIT if smp else ARMED, number
     cdef list exits = []
     while not port.node.dead and len(exits) < LOOP:
-        if smp and dlid == PERMISSIVE and (exits or port.node.is_switch):
-            return exits
         if port.node.is_switch:
             number = port.node.forward(dlid) if exits or not port.owns(dlid) else 0
             if number == 0:

@@ -28,7 +28,7 @@ cdef Py_ssize_t RMPP_HEADER_SIZE = RmppHeader.SIZE
 cdef uint64_t DIRECTED = ManagementClass.DIRECTED_SMP, CM = ManagementClass.CM
 cdef uint64_t DATA = RmppType.DATA
 cdef Field CLASS = VendorHeader.management_class, TID = VendorHeader.tid
-cdef Field RMPP_TYPE = VendorHeader.rmpp_type
+cdef Field RMPP_TYPE = VendorHeader.rmpp_type, RESPONSE_TIME = VendorHeader.response_time
 
 
 @cython.final
@@ -149,6 +149,7 @@ cdef class Agent:
     cdef uint64_t high_tid
     cdef MadLayer layer
     cdef int qpn
+    cdef bint abandoned  # perhaps in the middle of a send, by a tap or a fault's predicate
     cdef object clock, deliver, rmpp, rmpp_timer
     cdef double rmpp_deadline
     cdef dict waits  # lists of them, by class and TID
@@ -186,7 +187,7 @@ cdef class Agent:
         elif not self.start_transfer(mad):
             return EINVAL
 
-        if wait is not None:
+        if wait is not None and not self.abandoned:
             self.waits.setdefault(wait.key, []).append(wait)
             # Most are answered within this instant, and so never need a timer.
             if not self.untimed:
@@ -216,7 +217,7 @@ cdef class Agent:
             self.complete(mad)
         elif RMPP_TYPE.load(mad.data) != DATA or not mad.is_response() or self.find(mad):
             self.rmpp.receive(mad, self.clock.now())
-            self.flush_rmpp()
+            self.flush_rmpp(RESPONSE_TIME.load(mad.data))
 
     cdef complete(self, Mad mad):
         cdef Wait wait
@@ -270,7 +271,7 @@ cdef class Agent:
         for wait in [wait for waits in self.waits.values() for wait in waits]:
             self.end(wait)
         self.clock.cancel(self.rmpp_timer)
-        self.rmpp = None
+        self.abandoned = True
 
     # The kernel's RMPP
 
@@ -281,19 +282,23 @@ cdef class Agent:
         for report in self.rmpp.take_arrived():
             if report.outcome == Outcome.REFUSED:
                 return False
-        self.flush_rmpp()
+        self.flush_rmpp(0)
         return True
 
     def expire_rmpp(self):
         self.rmpp_deadline = INFINITY
         self.rmpp.expire(self.clock.now())
-        self.flush_rmpp()
+        self.flush_rmpp(0)
 
-    cdef flush_rmpp(self):
+    cdef flush_rmpp(self, uint64_t echoed):
+        """Linux gives no RRespTime of its own: DATA has 0, and the rest echo what they answer."""
         cdef Mad mad
         cdef Wait wait
         for mad in self.rmpp.take_wire():
+            RESPONSE_TIME.store(mad.data, 0 if RMPP_TYPE.load(mad.data) == DATA else echoed)
             self.layer.transmit(mad, self.qpn)
+            if self.abandoned:
+                return
         if self.rmpp.deadline != self.rmpp_deadline:
             self.clock.cancel(self.rmpp_timer)
             self.rmpp_deadline = self.rmpp.deadline

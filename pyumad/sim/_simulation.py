@@ -47,7 +47,7 @@ class Simulation:
     ) -> None:
         self.seed = seed
         self._clock = Clock(realtime=realtime)
-        self.faults = Faults(seed, self._clock.lock)
+        self.faults = Faults(seed, self._clock)
         self.faults.impair(loss=loss)
         self._network = Network(self._clock, self.faults)
         self._network.firmware |= dict.fromkeys(SMP_CLASSES, SubnetAgent(self._network))

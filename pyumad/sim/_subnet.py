@@ -88,11 +88,11 @@ class Subnet:
         by_lid: dict[int, Port] = {}
         unplaced = []
         for port in self.end_ports:
-            lid, lmc = self._lids.get(port, (0, 0))
+            lid, lmc = (port.lid, port.lmc) if port.lid else self._lids.get(port, (0, 0))
             lids = range(lid, lid + (1 << lmc))
             valid = 0 < lid <= MAX_UNICAST_LID and lmc <= 7 and lid % len(lids) == 0
             if valid and by_lid.keys().isdisjoint(lids):
-                port.lid, port.lmc = lid, lmc
+                port.lid, port.lmc = self._lids[port] = lid, lmc
                 by_lid.update(dict.fromkeys(lids, port))
             else:
                 unplaced.append(port)

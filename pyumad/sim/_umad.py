@@ -9,7 +9,7 @@ from pyumad.rmpp._limits import linux_limits
 from pyumad.sim._clock import Bell
 from pyumad.sim._mad_layer import Agent, MadLayer
 from pyumad.transport._base import Transport
-from pyumad.transport._local_port import LocalPort
+from pyumad.transport._local_port import FULL_MEMBER, LocalPort
 from pyumad.transport._registration import Registration
 from pyumad.wire import Mad
 from pyumad.wire._mad import Outcome
@@ -35,7 +35,10 @@ class SimulatedUmad(Transport):
     def describe(self) -> LocalPort:
         port = self._layer.port
         with self._lock:
-            self._clock.run()
+            self._enter()
+            used = max(
+                (n for n, pkey in enumerate(port.pkeys, 1) if pkey & ~FULL_MEMBER), default=0
+            )
             return LocalPort(
                 ca=CA_NAME,
                 port=port.number,
@@ -53,13 +56,12 @@ class SimulatedUmad(Transport):
                 node_type=port.node.type,
                 description=port.node.description,
                 capability_mask=int(port.settings.capability_mask),
-                pkeys=port.pkeys,
+                pkeys=port.pkeys[:used],
             )
 
     def register(self, registration: Registration) -> int:
         registration.check()
-        # Linux takes its RMPP retries from each write, and a transport asks for none.
-        rmpp = linux_limits().replace(retries=0) if registration.rmpp == "kernel" else None
+        rmpp = linux_limits() if registration.rmpp == "kernel" else None
         with self._lock:
             self._enter()
             number = next((n for n in range(MAX_AGENTS) if n not in self._agents), None)
