@@ -33,7 +33,8 @@ lint: build
 	$(BIN)/lint-imports
 
 bench: build
-	$(BIN)/python -m bench $(ONLY)
+	$(BIN)/python -m compileall -q pyumad  # as pip does when it installs
+	env -u PYTHONUNBUFFERED $(BIN)/python -m bench $(ONLY)
 
 fuzz:
 	$(MAKE) -C tests/fuzz SECONDS=600
