@@ -32,6 +32,10 @@ cdef extern from "<arpa/inet.h>" nogil:
     uint32_t ntohl(uint32_t)
 
 
+cdef extern from "<poll.h>":
+    enum: POLLERR
+
+
 cdef extern from "<sys/eventfd.h>" nogil:
     enum: EFD_CLOEXEC, EFD_NONBLOCK
     int eventfd(unsigned int, int)
@@ -296,11 +300,12 @@ cdef class Device(Transport):
 
     cpdef wait(self, double deadline):
         cdef double longest = IBSIM_POLL_MS if self.ibsim else LONGEST_POLL_MS
-        if not self.reports:
-            self.poll(<int>ceil(max(0, min((deadline - self.now()) * 1000, longest))))
+        cdef int timeout_ms = <int>ceil(max(0, min((deadline - self.now()) * 1000, longest)))
+        if not self.reports and self.poll(timeout_ms) & POLLERR:
+            raise self.removed()
         PyErr_CheckSignals()
 
-    cdef bint poll(self, int timeout_ms) noexcept:
+    cdef short poll(self, int timeout_ms) noexcept:
         cdef pollfd[2] watched = [pollfd(self.fd, POLLIN, 0), pollfd(self.bell, POLLIN, 0)]
         cdef uint64_t rings
         with nogil:

@@ -6,7 +6,7 @@ from ipaddress import IPv6Address
 from pyumad import wire
 
 MTU_CODES = {1: 256, 2: 512, 3: 1024, 4: 2048, 5: 4096}
-RATE_CODES = {3: 10, 7: 40}  # those in the recordings
+RATE_CODES = {3: 10, 7: 40, 16: 100, 17: 200}  # those in the recordings and the presets
 WORDS = {
     "Channel Adapter": wire.NodeType.CA,
     "Switch": wire.NodeType.SWITCH,
@@ -15,10 +15,23 @@ WORDS = {
     "Down": wire.PortState.DOWN,
     "LinkUp": wire.PhysicalState.LINK_UP,
     "Polling": wire.PhysicalState.POLLING,
+    "undefined (0)": 0,
+    "NoChange": 0,
+    "Extended speed": 0,
+    "VL0": 1,
     "VL0-7": 8,
+    "14.0625 Gbps": 1,
+    "25.78125 Gbps": 2,
+    "53.125 Gbps": 4,
     "No Extended Speed": 0,
-    "1X": 1, "4X": 2, "8X": 4, "12X": 8, "2X": 16,
-    "2.5 Gbps": 1, "5.0 Gbps": 2, "10.0 Gbps": 4,
+    "1X": 1,
+    "4X": 2,
+    "8X": 4,
+    "12X": 8,
+    "2X": 16,
+    "2.5 Gbps": 1,
+    "5.0 Gbps": 2,
+    "10.0 Gbps": 4,
 }
 
 
@@ -168,6 +181,8 @@ def values_shown(kind, text):
 def _value(field, shown):
     if field in ("description", "name"):
         return shown
+    if shown in ("?(0)", "No change"):  # a code that stands for no quantity
+        return None
     if field.endswith("gid"):
         return IPv6Address(shown)
     words = shown.removesuffix(" (IBA extension)").split(" or ")

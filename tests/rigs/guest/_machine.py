@@ -14,7 +14,7 @@ from tests.rigs.guest._kernel import ROOT, Kernel
 
 INSIDE = "PYUMAD_IN_GUEST" in os.environ
 OUT = Path("/run/out")  # the guest's name for `Guest.folder`
-DEADLINE = 600
+DEADLINE = 540
 
 # Every kind of damage becomes a panic, and a panic ends QEMU. 0x2a0 is the taint of a bad page or
 # slab object, of an oops, and of a warning.
@@ -58,10 +58,12 @@ class Guest:
         for package in ("pyumad", "tests/rigs"):
             compileall.compile_dir(ROOT / package, quiet=2)
         self._qemu = subprocess.Popen(self._qemu_command(), stdin=subprocess.DEVNULL)
+        self._overdue = False
+        self.renew_deadline()
         return self
 
     def __exit__(self, *error):
-        self._qemu.terminate()
+        self._qemu.kill()
         self._qemu.wait()
         self._scratch.cleanup()
 
@@ -104,7 +106,7 @@ class Guest:
     def _qemu_command(self):
         share = "security_model=none,multidevs=remap"
         return [
-            *("setpriv", "--pdeathsig", "TERM", "timeout", "--foreground", str(self.deadline)),
+            *("setpriv", "--pdeathsig", "KILL"),
             *("qemu-system-x86_64", "-accel", "tcg", "-cpu", "qemu64", "-smp", str(self.cpus)),
             *("-m", "1024", "-nic", "none", "-nodefaults", "-display", "none", "-no-reboot"),
             *("-machine", "q35,sata=off,smbus=off,i8042=off,smm=off"),
@@ -115,16 +117,26 @@ class Guest:
             *("-virtfs", f"local,path={self.folder},mount_tag=out,{share}"),
         ]
 
+    def renew_deadline(self):
+        self._due = time.monotonic() + self.deadline
+
+    def _runs_on(self):
+        """Wait a moment. False once the guest has ended, by itself or at its deadline."""
+        if self._qemu.poll() is None and time.monotonic() > self._due:
+            self._overdue = True
+            self._qemu.kill()
+        time.sleep(0.05)
+        return self._qemu.poll() is None
+
     def follow(self, name):
         """Each line of a file in `folder`, as the guest writes it, until the guest ends."""
         with open(self.folder / name, "ab+") as file:
             file.seek(0)
             pending, running = b"", True
             while running:
-                running = self._qemu.poll() is None
+                running = self._runs_on()
                 *lines, pending = (pending + file.read()).split(b"\n")
                 yield from (line.decode(errors="replace") + "\n" for line in lines)
-                time.sleep(0.05 * running)
             if pending:
                 yield pending.decode(errors="replace")
 
@@ -135,15 +147,16 @@ class Guest:
 
     def wait(self):
         """The command's exit status, or GuestError."""
-        ended = self._qemu.wait()
+        while self._runs_on():
+            pass
         console = (self.folder / "console").read_text(errors="replace")
         status = self.folder / "status"
         if DAMAGE.search(console):
             problem = "the guest's kernel was damaged"
-        elif ended == 124:
+        elif self._overdue:
             problem = f"the guest passed its deadline of {self.deadline} s"
         elif not status.exists():
-            problem = f"the guest ended early (QEMU's status was {ended})"
+            problem = f"the guest ended early (QEMU's status was {self._qemu.returncode})"
         else:
             return int(status.read_text())
         raise GuestError(f"{problem}\n--- output\n{self.output[-4000:]}\n--- console\n{console}")

@@ -96,6 +96,7 @@ class Relay:
         if self._guest is None:
             self._boot()
         del self._waiting[nodeid]
+        self._guest.renew_deadline()
         started = False
         try:
             for result in map(json.loads, self._lines):

@@ -58,4 +58,8 @@ def live_allocations(*modules):
     marks = [f"[{module}]" for module in modules]
     traces = Path("/sys/kernel/debug/slab").glob("kmalloc-*/alloc_traces")
     entries = [entry for trace in traces for entry in trace.read_text().split("\n\n")]
-    return sum(int(entry.split()[0]) for entry in entries if any(m in entry for m in marks))
+    ours = [entry for entry in entries if any(mark in entry for mark in marks)]
+    # The directory cache keeps the names of removed sysfs files, and a stack from a module's freed
+    # init section is put down to whichever module came to lie there.
+    noise = "__kernfs_new_node", "do_one_initcall"
+    return sum(int(entry.split()[0]) for entry in ours if not any(word in entry for word in noise))
