@@ -84,10 +84,15 @@ static void append(struct rmpp_link *list, struct rmpp_link *link)
 	list->prev = link;
 }
 
+static void take_out(struct rmpp_link *link)
+{
+	link->prev->next = link->next;
+	link->next->prev = link->prev;
+}
+
 static void detach(struct rmpp_endpoint *ep, struct rmpp_transaction *t)
 {
-	t->link.prev->next = t->link.next;
-	t->link.next->prev = t->link.prev;
+	take_out(&t->link);
 	ep->finished_count -= t->remembered;
 	t->remembered = false;
 }
@@ -190,54 +195,68 @@ void rmpp_packet_copy(const struct rmpp_packet *packet, u8 *mad)
 }
 
 static bool transmit(struct rmpp_endpoint *ep, const struct rmpp_message *via,
-		     struct rmpp_packet *packet, struct rmpp_header hdr,
-		     u8 method_flip)
+		     struct rmpp_packet *packet, struct rmpp_header hdr)
 {
-	memcpy(packet->headers, via->mad, data_offset_of(via->mad));
-	packet->headers[RMPP_AT_METHOD] ^= method_flip;
 	hdr.resp_time = ep->timers.own_resp_time;
 	rmpp_format(packet->headers, &hdr);
 	return ep->ops->transmit(ep, via, packet);
 }
 
+/* A packet of our own transfer. */
+static struct rmpp_packet packet_of(const struct rmpp_transaction *t)
+{
+	struct rmpp_packet packet = { .size = 0 };
+
+	memcpy(packet.headers, t->headers, sizeof(packet.headers));
+	return packet;
+}
+
+/* A packet in reply to the peer's: the same headers, the other direction. */
+static struct rmpp_packet reply_to(const struct rmpp_message *message)
+{
+	struct rmpp_packet packet = { .size = 0 };
+
+	memcpy(packet.headers, message->mad, data_offset_of(message->mad));
+	packet.headers[RMPP_AT_METHOD] ^= RMPP_METHOD_RESPONSE;
+	return packet;
+}
+
 static void send_ack(struct rmpp_endpoint *ep, const struct rmpp_message *to,
 		     u32 segment, u32 window_last, u32 timeout_ms)
 {
-	struct rmpp_packet packet = { .timeout_ms = timeout_ms };
+	struct rmpp_packet packet = reply_to(to);
 	struct rmpp_header hdr = {
 		.type = RMPP_TYPE_ACK,
 		.segment = segment,
 		.length = window_last,
 	};
 
-	transmit(ep, to, &packet, hdr, RMPP_METHOD_RESPONSE);
+	packet.timeout_ms = timeout_ms;
+	transmit(ep, to, &packet, hdr);
 }
 
-/* @flip is the response bit if @via came from the peer, and 0 if it is ours. */
 static void send_abort(struct rmpp_endpoint *ep, const struct rmpp_message *via,
-		       u8 status, u8 flip)
+		       struct rmpp_packet packet, u8 status)
 {
-	struct rmpp_packet packet = { .size = 0 };
 	struct rmpp_header hdr = { .type = RMPP_TYPE_ABORT, .status = status };
 
 	if (status == RMPP_STATUS_NO_RESOURCES)
 		hdr.type = RMPP_TYPE_STOP;
-	transmit(ep, via, &packet, hdr, flip);
+	transmit(ep, via, &packet, hdr);
 }
 
 static void send_window(struct rmpp_endpoint *ep, struct rmpp_transaction *t)
 {
-	struct rmpp_packet packet = { .size = 0 };
+	struct rmpp_packet packet = packet_of(t);
 	struct rmpp_header hdr;
 	struct rmpp_span data;
 
-	while (rmpp_sender_next(&t->tx, &hdr, &data)) {
+	while (!ep->blocked && rmpp_sender_next(&t->tx, &hdr, &data)) {
 		packet.data = t->outgoing.mad + t->tx.data_offset + data.offset;
 		packet.size = data.size;
-		if (!transmit(ep, &t->outgoing, &packet, hdr, 0)) {
+		if (!transmit(ep, &t->outgoing, &packet, hdr)) {
 			t->tx.sent--;
 			ep->blocked = true;
-			return;
 		}
 	}
 }
@@ -280,9 +299,9 @@ static void give_up(struct rmpp_endpoint *ep, struct rmpp_transaction *t,
 		    u8 status)
 {
 	if (t->sending)
-		send_abort(ep, &t->outgoing, status, 0);
+		send_abort(ep, &t->outgoing, packet_of(t), status);
 	else if (t->receiving)
-		send_abort(ep, &t->incoming, status, RMPP_METHOD_RESPONSE);
+		send_abort(ep, &t->incoming, reply_to(&t->incoming), status);
 	fail(ep, t, status);
 }
 
@@ -335,6 +354,7 @@ static u8 begin_receive(struct rmpp_endpoint *ep, struct rmpp_transaction *t,
 	t->incoming = (struct rmpp_message) { .size = RMPP_MAD_SIZE };
 	if (!ep->ops->begin(ep, &t->incoming, first))
 		return RMPP_STATUS_NO_RESOURCES;
+	take_answer_as_ack(ep, t);
 	memcpy(t->incoming.mad, first->mad, offset);
 	rmpp_receiver_start(&t->rx, &ep->timers, offset, ep->limits.window, now);
 	t->rx_method = first->mad[RMPP_AT_METHOD];
@@ -362,7 +382,6 @@ static u8 on_data(struct rmpp_endpoint *ep, struct rmpp_transaction *t,
 	if (!t->receiving && !rmpp_receiver_done(&t->rx)) {
 		if (hdr->segment != 1)
 			return RMPP_STATUS_NORMAL;
-		take_answer_as_ack(ep, t);
 		status = begin_receive(ep, t, segment, hdr, now);
 		if (status)
 			return status;
@@ -502,7 +521,7 @@ enum rmpp_verdict rmpp_endpoint_receive(struct rmpp_endpoint *ep,
 
 	/* Two peers that differ in version would trade ABORTs for ever. */
 	if (status && !(hdr.type == RMPP_TYPE_ABORT && hdr.version != RMPP_VERSION))
-		send_abort(ep, segment, status, RMPP_METHOD_RESPONSE);
+		send_abort(ep, segment, reply_to(segment), status);
 	if (status && t)
 		fail(ep, t, status);
 	if (t)
@@ -549,6 +568,7 @@ enum rmpp_verdict rmpp_endpoint_send(struct rmpp_endpoint *ep,
 		return RMPP_REFUSED;
 
 	t->outgoing = *message;
+	memcpy(t->headers, message->mad, offset);
 	t->sending = true;
 	ep->sending.open++;
 	ep->sending.bytes += message->size;
@@ -580,6 +600,7 @@ void rmpp_endpoint_expire(struct rmpp_endpoint *ep, u64 now)
 	if (now < ep->deadline)
 		return;
 
+	rmpp_endpoint_resume(ep);
 	ep->deadline = RMPP_NEVER;
 	for_each_transaction(t, following, &ep->open) {
 		if (t->receiving && t->rx.deadline <= now)
@@ -598,9 +619,16 @@ void rmpp_endpoint_resume(struct rmpp_endpoint *ep)
 	if (!ep->blocked)
 		return;
 	ep->blocked = false;
-	for_each_transaction(t, following, &ep->open)
-		if (t->sending && !ep->blocked)
+	for_each_transaction(t, following, &ep->open) {
+		if (t->sending)
 			send_window(ep, t);
+		if (ep->blocked) {
+			/* Start from here next time, so that none starves. */
+			take_out(&ep->open);
+			append(&t->link, &ep->open);
+			return;
+		}
+	}
 }
 
 static void forget_list(struct rmpp_endpoint *ep, struct rmpp_link *list,

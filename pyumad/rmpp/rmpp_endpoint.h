@@ -71,6 +71,7 @@ struct rmpp_transaction {
 	struct rmpp_transaction *chain;
 	struct rmpp_key key;
 	struct rmpp_message outgoing;
+	u8 headers[RMPP_MAX_HEADERS];	/* the outgoing ones, safe from the host */
 	struct rmpp_message incoming;
 	struct rmpp_sender tx;
 	struct rmpp_receiver rx;

@@ -1,14 +1,21 @@
 """Stacking the transports of one port, and choosing whose RMPP an agent uses."""
 
+import os
+from contextlib import suppress
 from functools import partial
 from typing import Literal
 
-from pyumad.errors import OptionError
+from pyumad.errors import OptionError, PortError
 from pyumad.rmpp import Limits
 from pyumad.transport._base import Transport
 from pyumad.transport._choice import choose
+from pyumad.transport._local_port import LocalPort
 from pyumad.transport._registration import RmppMode
 from pyumad.transport._user_rmpp import UserRmpp
+
+Provider = Literal["kmod", "kernel", "user"]
+
+_KMOD_CLASS = "/sys/class/pyumad_rmpp"
 
 
 def open_device(ca: str | None, port: int | None) -> Transport:
@@ -28,21 +35,73 @@ def open_device(ca: str | None, port: int | None) -> Transport:
     return Split(device, smi_device, lambda registration: registration.qpn == 0)
 
 
+def kmod_device(local: LocalPort) -> str | None:
+    """The port's pyumad_rmpp device file, if that module is loaded and serves the port."""
+    if local.device is None:
+        return None
+    from pyumad.transport._libc import read_attribute
+
+    for name in _kmod_names():
+        served = [read_attribute(f"{_KMOD_CLASS}/{name}/{key}") for key in ("ibdev", "port")]
+        if served == [local.ca, str(local.port)]:
+            return f"/dev/{name}"
+    return None
+
+
+def _kmod_names() -> list[str]:
+    try:
+        return os.listdir(_KMOD_CLASS)
+    except FileNotFoundError:
+        return []
+
+
+def _with_kmod(transport: Transport, limits: Limits | None) -> Transport | None:
+    path = kmod_device(transport.describe()) if _kmod_names() else None
+    if path is None:
+        return None
+    from pyumad.transport._kmod import Kmod
+
+    return Kmod(transport, path, limits=limits)
+
+
 def with_rmpp(transport: Transport, mode: RmppMode, limits: Limits | None) -> Transport:
     """Add what `mode` needs, or refuse what it cannot honour."""
+    if transport.intact:
+        if mode in ("kmod", "user") or limits is not None:
+            raise OptionError("ibsim carries no RMPP segments: leave out rmpp and its limits")
+        return transport
+    if mode == "kernel":
+        if limits is not None:
+            raise OptionError("Linux's RMPP has fixed limits and timers; use rmpp='user' for yours")
+        return transport
     if mode == "kmod":
-        raise OptionError("the pyumad_rmpp module is not loaded")
-    if mode == "user" and transport.intact:
-        raise OptionError("ibsim carries no RMPP segments, so rmpp cannot be 'user' under it")
-    if mode == "kernel" and limits is not None:
-        raise OptionError("Linux's RMPP has fixed limits and timers; use rmpp='user' to set them")
-    return transport if mode == "kernel" or transport.intact else UserRmpp(transport, limits=limits)
+        if kmod := _with_kmod(transport, limits):
+            return kmod
+        raise OptionError(
+            f"the pyumad_rmpp module does not serve {transport.describe()}. It serves the "
+            "InfiniBand ports of real adapters once loaded (modprobe pyumad_rmpp); "
+            "rmpp='auto' works without it."
+        )
+    if mode == "auto":
+        with suppress(PortError, OptionError):  # it is not ours to open, or its caps are too low
+            if kmod := _with_kmod(transport, limits):
+                return kmod
+    return UserRmpp(transport, limits=limits)
 
 
-def rmpp_for(
-    transport: Transport, mode: RmppMode, *, queries_only: bool
-) -> Literal["kmod", "kernel", "user"]:
+def rmpp_for(transport: Transport, mode: RmppMode, *, queries_only: bool) -> Provider:
     """Whose RMPP serves an agent. Linux's never says how a send ended, so it gets only queries."""
     if mode != "auto":
         return mode
-    return "kernel" if queries_only or transport.intact else "user"
+    preferred: Provider | None = getattr(transport, "preferred_rmpp", None)
+    return preferred or ("kernel" if queries_only or transport.intact else "user")
+
+
+def rmpp_in_use(local: LocalPort, mode: RmppMode) -> Provider | None:
+    """Whose RMPP this user's queries would get on the port, or None if `mode` is not to be had."""
+    if mode in ("kernel", "user"):
+        return mode
+    path = kmod_device(local)
+    if path is not None and os.access(path, os.R_OK | os.W_OK):
+        return "kmod"
+    return "kernel" if mode == "auto" else None

@@ -15,12 +15,14 @@ cdef class UserRmpp(Transport):
     cdef Transport inner
     cdef Endpoint endpoint
     cdef set agents
+    cdef readonly str preferred_rmpp
     cdef double waiting_until  # of a `wait` that is blocked in another thread
 
     def __init__(self, Transport inner not None, *, limits=None):
         self.inner = inner
         self.endpoint = Endpoint(limits)
         self.agents = set()
+        self.preferred_rmpp = None if limits is None else "user"
         self.waiting_until = -INFINITY
 
     @property
@@ -85,6 +87,9 @@ cdef class UserRmpp(Transport):
 
     def wake(self):
         self.inner.wake()
+
+    def stand_by(self, threads):
+        self.inner.stand_by(threads)
 
     def fileno(self):
         return self.inner.fileno()

@@ -26,6 +26,7 @@ from tests.rigs.rmpp import (
     STOP,
     TID,
     data_of,
+    headers,
     message,
     packet,
     reports,
@@ -117,6 +118,15 @@ def test_a_closed_window_is_probed():
     assert segments_after_ack(endpoint, 1, 1) == []
     endpoint.expire(3)
     assert [seen(mad).segment for mad in endpoint.take_wire()] == [1]
+
+
+def test_a_transfer_keeps_the_headers_that_it_began_with():
+    endpoint, whole = Endpoint(), message(bytes(600), cls=0x30)
+    endpoint.send(whole, 0)
+    whole.write(0, headers(SEND, cls=0x06, tid=TID + 1))  # as when a cancelled request is reused
+    endpoint.expire(3)
+    first, again = endpoint.take_wire()
+    assert bytes(again) == bytes(first)
 
 
 def test_a_second_send_of_an_open_transaction_is_refused():

@@ -1,0 +1,343 @@
+"""pyumad_rmpp: its shared memory, its caps, and what it leaves behind."""
+
+import ctypes
+import errno
+import fcntl
+import json
+import mmap
+import os
+import random
+import select
+import signal
+import struct
+import threading
+from contextlib import closing, contextmanager, suppress
+from pathlib import Path
+
+import pytest
+from click.testing import CliRunner
+
+import pyumad
+from pyumad.cli._ports import command as ports_command
+from pyumad.errors import AccessError, DeviceRemovedError, Error, MethodOwnedError, OptionError
+from pyumad.rmpp import Limits
+from pyumad.sim._hca import HcaFrame, Kind
+from pyumad.transport._device import Device
+from pyumad.transport._kmod import Kmod
+from pyumad.transport._open import kmod_device
+from pyumad.transport._registration import Registration
+from pyumad.wire import Address
+from pyumad.wire._mad import Outcome
+from tests.rigs.guest.rmpp import LID, lone_adapter, serving
+from tests.rigs.guest.system import PATIENCE, umad_device, unload, until
+from tests.rigs.rmpp import (
+    ACK,
+    DATA,
+    FIRST,
+    GET,
+    LAST,
+    OUI,
+    SEND,
+    STOP,
+    VENDOR,
+    data_of,
+    message,
+    packet,
+    reports,
+    seen,
+)
+
+RING, BLOCK = 4 << 20, 256 << 10  # from pyumad_rmpp_abi.h, like the next two
+SUBMIT = 0x1BD3
+SUBMISSIONS_AT, SUBMISSION = 192, struct.Struct("=Q4Ii16sI4xH10x")
+NOISE = random.Random(0).randbytes(RING + BLOCK)
+SERVER = Registration(VENDOR, 1, frozenset({GET, SEND}), OUI, "kmod")
+NOBODY = 65534
+
+
+def allocations():
+    """The stacks of the module's live kmalloc objects, but for sysfs's, which dentries may keep."""
+    traces = Path("/sys/kernel/debug/slab").glob("kmalloc-*/alloc_traces")
+    stacks = [stack for trace in traces for stack in trace.read_text().split("\n\n")]
+    ours = [stack for stack in stacks if "[pyumad_rmpp]" in stack]
+    return [stack for stack in ours if "do_one_initcall" not in stack and "device_add" not in stack]
+
+
+@pytest.fixture
+def hca():
+    """Whatever the test did, the module must hold nothing afterwards, and unload."""
+    with lone_adapter() as hca:
+        yield hca
+    until(lambda: not allocations(), "the module to free its memory", patience=20)
+    unload("pyumad_rmpp")
+
+
+def device_of(hca):
+    return kmod_device(next(local for local in pyumad.ports() if local.ca == hca.name))
+
+
+def transport(hca, **limits):
+    return closing(
+        Kmod(Device(umad_device(hca.name), str), device_of(hca), limits=Limits(**limits))
+    )
+
+
+def take(kmod, count):
+    arrived, deadline = [], kmod.now() + PATIENCE
+    while len(arrived) < count and kmod.now() < deadline:
+        kmod.wait(deadline)
+        arrived += kmod.receive()
+    return arrived
+
+
+def inject(hca, *mads):
+    hca.write(
+        HcaFrame(Kind.PACKET, 1, 0, 2, LID, 0xFFFF, 1, 1, 0x80010000, b"", bytes(m)) for m in mads
+    )
+
+
+def wire(hca, count):
+    frames = []
+    while len(frames) < count:
+        assert select.select([hca], [], [], PATIENCE)[0]
+        frames += hca.read()
+    return [seen(frame.mad) for frame in frames]
+
+
+def slice_of_noise(request):
+    request.reply(NOISE[request.attribute :][: request.modifier])
+
+
+@contextmanager
+def client_of_noise(hca):
+    """A function that fetches part of NOISE through the module, as a view."""
+    with pyumad.open(hca.name, rmpp="kmod", timeout=PATIENCE) as port:
+        server, client = (
+            port.register(VENDOR, oui=OUI, methods=[GET]),
+            port.register(VENDOR, oui=OUI),
+        )
+        with serving(server, slice_of_noise):
+            yield lambda start, size: client.request(LID, GET, start, modifier=size).payload
+
+
+def mapped_ranges():
+    lines = [
+        line for line in Path("/proc/self/maps").read_text().splitlines() if "pyumad_rmpp" in line
+    ]
+    return [range(*(int(end, 16) for end in line.split()[0].split("-"))) for line in lines]
+
+
+def address_of(view):
+    buffer = (ctypes.c_void_p * 10)()  # a Py_buffer, which starts with the address
+    ctypes.pythonapi.PyObject_GetBuffer(ctypes.py_object(view), buffer, 0)
+    address = buffer[0]
+    ctypes.pythonapi.PyBuffer_Release(buffer)
+    return address
+
+
+def test_auto_uses_the_module_and_ports_says_so(hca):
+    def shown():
+        output = CliRunner().invoke(ports_command, ["--json", "-C", hca.name]).output
+        return json.loads(output)[0]["rmpp"]
+
+    with pyumad.open(hca.name):
+        assert len(mapped_ranges()) == 1
+    assert shown() == "kmod"
+    unload("pyumad_rmpp")
+    assert shown() == "kernel"
+    pyumad.open(hca.name).close()
+    with pytest.raises(OptionError, match="modprobe pyumad_rmpp"):
+        pyumad.open(hca.name, rmpp="kmod")
+
+
+def test_the_device_is_no_easier_to_open_than_umad(hca):
+    umad, ours = umad_device(hca.name), device_of(hca)
+    assert (os.stat(ours).st_mode, os.stat(ours).st_uid) == (os.stat(umad).st_mode, 0)
+    with pytest.raises(PermissionError):
+        os.open(ours, os.O_RDONLY)
+    os.chmod(umad, 0o666)
+    os.seteuid(NOBODY)
+    try:
+        with pytest.raises(AccessError, match="udev rule"):
+            Kmod(Device(umad, str), ours)
+    finally:
+        os.seteuid(0)
+
+
+def test_it_serves_only_rmpp_classes_on_qp1_and_shares_methods_with_umad(hca):
+    with transport(hca) as kmod:
+        for number in (0x01, 0x81, 0x04):
+            with pytest.raises(Error, match="cannot register"):
+                kmod.register(Registration(number, 1, rmpp="kmod"))
+        agent = kmod.register(SERVER)
+        with pytest.raises(MethodOwnedError):
+            kmod.register(SERVER._replace(rmpp="kernel"))
+        smp, to_qp0 = message(b"", cls=0x81, active=False), message(b"", cls=VENDOR)
+        smp.agent, to_qp0.agent, to_qp0.address = agent, agent, Address(2, qpn=0)
+        kmod.send([smp, to_qp0])
+        assert reports(take(kmod, 2)) == [(Outcome.REFUSED, errno.EINVAL)] * 2
+
+
+@pytest.mark.timeout(400)  # 40 MiB through an emulated kernel with slab checks
+def test_messages_are_views_of_the_shared_memory_until_it_is_half_held(hca):
+    size, count = BLOCK - 100, 10 * RING // BLOCK + 1
+    with client_of_noise(hca) as fetch:
+        kept = [fetch(start, size) for start in range(count)]
+        (shared,) = mapped_ranges()
+        assert 7 <= sum(address_of(view) in shared for view in kept) <= 8
+        assert all(bytes(view) == NOISE[start : start + size] for start, view in enumerate(kept))
+        kept.clear()
+        assert address_of(fetch(0, 10)) in shared
+
+
+@pytest.mark.parametrize("size", [0, BLOCK - 40, BLOCK - 39, RING + 1000])
+def test_messages_of_any_size_arrive_whole(hca, size):
+    with client_of_noise(hca) as fetch:
+        assert bytes(fetch(7, size)) == NOISE[7 : 7 + size]
+
+
+def test_a_view_outlives_close_unplug_and_the_module(hca):
+    with client_of_noise(hca) as fetch:
+        view = fetch(3, 5000)
+    hca.close()
+    unload("pyumad_rmpp")
+    assert view == NOISE[3:5003]
+
+
+def test_a_child_keeps_its_views_when_the_parent_reuses_the_memory(hca):
+    reader, writer = os.pipe()
+    with client_of_noise(hca) as fetch:
+        view = fetch(3, 5000)
+        address = address_of(view)
+        if not (child := os.fork()):
+            os.read(reader, 1)
+            os._exit(view != NOISE[3:5003])
+        del view
+        assert any(address_of(fetch(9, BLOCK - 1000)) <= address for _ in range(4))
+        os.write(writer, b"go")
+    assert os.waitpid(child, 0)[1] == 0
+
+
+def single(tid):
+    return packet(
+        DATA, 1, 8, flags=FIRST | LAST, method=SEND, cls=VENDOR, tid=tid, data=tid.to_bytes(4)
+    )
+
+
+def test_more_messages_than_the_ring_has_slots_wait_their_turn(hca):
+    with transport(hca) as kmod:
+        kmod.register(SERVER)
+        inject(hca, *map(single, range(3000)))
+        assert {ack.type for ack in wire(hca, 3000)} == {ACK}
+        assert [int.from_bytes(data_of(mad)) for mad in take(kmod, 3000)] == list(range(3000))
+
+
+def test_a_file_that_is_not_read_stops_senders_at_its_cap(hca):
+    with transport(hca, total_bytes=60_000) as kmod:
+        kmod.register(SERVER)
+        inject(hca, *map(single, range(1500)))
+        types = [reply.type for reply in wire(hca, 1500)]
+        taken = types.index(STOP)
+        assert 1024 < taken < 1024 + 60_000 // 256
+        assert set(types[taken:]) == {STOP}
+        assert len(take(kmod, taken)) == taken
+        inject(hca, single(9999))
+        assert wire(hca, 1)[0].type == ACK
+
+
+def test_a_limit_above_the_modules_cap_is_refused(hca):
+    with pytest.raises(OptionError, match="total_bytes up to 536870912"):
+        pyumad.open(hca.name, rmpp="kmod", rmpp_limits=Limits(total_bytes=1 << 30))
+
+
+def test_the_kernel_times_out_resends_and_aborts_with_no_help(hca):
+    with transport(hca, max_response=0.05, retries=2) as kmod:
+        agent = kmod.register(SERVER)
+        plain = message(
+            b"", method=GET, cls=VENDOR, active=False, timeout_ms=20, agent=agent, tid=1
+        )
+        kmod.send([plain, message(b"", cls=VENDOR, agent=agent, tid=2)])
+        assert [packet.status for packet in wire(hca, 5)] == [0, 0, 0, 0, 126]
+        assert sorted((mad.token, mad.outcome, mad.code) for mad in take(kmod, 2)) == [
+            (1, Outcome.TIMED_OUT, 0),
+            (2, Outcome.ABORTED, 126),
+        ]
+
+
+def get_busy(hca, kmod):
+    """Leave work of every kind under way: stalled, waiting, unread and moving."""
+    agent = kmod.register(SERVER)
+
+    def outgoing(tid, size, lid, **options):
+        return message(NOISE[:size], cls=VENDOR, agent=agent, tid=tid, lid=lid, **options)
+
+    inject(
+        hca, *(packet(DATA, 1, 9999, flags=FIRST, method=SEND, cls=VENDOR, tid=n) for n in range(9))
+    )
+    kmod.send([outgoing(1, 9000, 2), outgoing(2, 9000, 2, method=GET, timeout_ms=9000)])
+    kmod.send([outgoing(3, 0, 2, method=GET, active=False, timeout_ms=9000)])
+    kmod.send([outgoing(4, 100, LID), outgoing(5, BLOCK + 1, LID)])
+    take(kmod, 3)
+    kmod.send([outgoing(6, 100, LID), *(outgoing(tid, RING // 4, LID) for tid in (7, 8))])
+    return agent
+
+
+def test_killing_the_process_in_mid_transfer_frees_everything(hca):
+    reader, writer = os.pipe()
+    if not (child := os.fork()):
+        try:
+            with transport(hca) as kmod:
+                get_busy(hca, kmod)
+                os.write(writer, b"busy")
+                os.kill(os.getpid(), signal.SIGKILL)
+        finally:
+            os._exit(1)
+    os.close(writer)
+    assert os.read(reader, 4) == b"busy"
+    assert os.waitpid(child, 0)[1] == signal.SIGKILL
+    with transport(hca) as kmod:
+        kmod.register(SERVER)  # its methods are free again
+
+
+def test_unplugging_in_mid_transfer_wakes_the_waiter_with_an_error(hca):
+    with transport(hca) as kmod:
+        agent = get_busy(hca, kmod)
+        assert any("rmpp_parcel_alloc" in stack for stack in allocations())
+        unplug = threading.Thread(target=hca.close)
+        unplug.start()
+        with pytest.raises(DeviceRemovedError):
+            take(kmod, 1000)
+        unplug.join()
+        with pytest.raises(DeviceRemovedError):
+            kmod.send([message(b"", cls=VENDOR, agent=agent)])
+        with pytest.raises(DeviceRemovedError):
+            kmod.register(SERVER)
+        kmod.unregister(agent)
+
+
+def test_scribbling_on_the_shared_memory_harms_only_the_scribbler(hca):
+    rng, path = random.Random(1), device_of(hca)
+    bait = message(bytes(999), cls=VENDOR)
+    with transport(hca, message_size=RING + BLOCK) as kmod:
+        get_busy(hca, kmod)
+        fd = next(
+            int(link.name)
+            for link in Path("/proc/self/fd").iterdir()
+            if str(link.resolve()) == path
+        )
+        with mmap.mmap(fd, RING) as shared:
+            for _ in range(20):
+                shared[:200_000] = NOISE[rng.randrange(RING - 200_000) :][:200_000]
+                for slot in range(0, 256, 2):  # every other one is nearly valid
+                    fields = [address_of(bait), len(bait), 0, 5, 1, 0, bytes(16), 1, LID]
+                    fields[rng.choice([0, 1, 2, 3, 7, 8])] = rng.choice([0, 1, 35, 40, 65535])
+                    SUBMISSION.pack_into(shared, SUBMISSIONS_AT + slot * SUBMISSION.size, *fields)
+                fcntl.ioctl(fd, SUBMIT, 256)
+                with suppress(Error):
+                    kmod.receive()
+            with pytest.raises(OSError, match="Invalid argument"):
+                fcntl.ioctl(fd, SUBMIT, 257)
+        with pytest.raises(OSError, match="Invalid argument"):
+            mmap.mmap(fd, 2 * RING)
+    with client_of_noise(hca) as fetch:
+        assert fetch(1, 1000) == NOISE[1:1001]
