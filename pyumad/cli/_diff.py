@@ -9,7 +9,7 @@ from pyumad.cli._common import Settings, common_options, pass_settings
 from pyumad.cli._output import PARTIAL, complain, show_json, show_table
 from pyumad.cli._sweeps import counted, end_text, rate_text, without_collection
 from pyumad.fabric import Diff, Link, Node, NodePort, diff, load
-from pyumad.fabric._write_json import rate_values
+from pyumad.fabric._json_parts import rate_values
 
 
 @click.command("diff")

@@ -167,8 +167,10 @@ class Counters:
             seconds = self.time - earlier.time if self.time and earlier.time else 0
         if seconds < 0:
             raise OptionError("the sweeps are the wrong way round; use later.since(earlier)")
-        place = earlier._index().get
-        rows = [place((port.node.guid, port.number)) for port in self._ports]
+        rows: list[int | None] = list(range(len(self._ports)))
+        if self._ports != earlier._ports:
+            place = earlier._index().get
+            rows = [place((port.node.guid, port.number)) for port in self._ports]
         view = copy(self)
         view._rise, view.seconds = self._tally.minus(earlier._tally, rows), seconds
         return view

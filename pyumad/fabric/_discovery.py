@@ -7,7 +7,7 @@ a GUID: the far end does not lead back.
 
 import time
 from collections.abc import Callable
-from itertools import repeat
+from itertools import filterfalse, repeat
 from typing import Any
 
 from pyumad.errors import PortDownError, RequestError, StatusError
@@ -133,9 +133,7 @@ class _Discovery:
 
     def _go_through(self, ports: list[NodePort]) -> None:
         near = []
-        for port in ports:
-            if port in self.far_ends:
-                continue  # the way that we came in
+        for port in filterfalse(self.far_ends.__contains__, ports):  # but not the way we came in
             if len(port.node.route or b"") < MAX_HOPS:
                 near.append(port)
             else:

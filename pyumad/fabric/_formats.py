@@ -16,13 +16,13 @@ if TYPE_CHECKING:
 
 # The module and the function that write each format.
 FABRIC_FORMATS = {
-    "json": ("_write_json", "lines"),
+    "json": ("_write_json", "fabric_lines"),
     "ibnetdiscover": ("_write_net", "lines"),
     "dot": ("_write_dot", "lines"),
     "slurm": ("_write_slurm", "lines"),
 }
 COUNTER_FORMATS = {
-    "json": ("_write_counters", "json_lines"),
+    "json": ("_write_json", "counter_lines"),
     "csv": ("_write_counters", "csv_lines"),
     "prometheus": ("_write_counters", "prometheus_lines"),
 }

@@ -63,12 +63,15 @@ class Node:
         """The ports that have a GUID and a LID of their own: of a switch, port 0 alone."""
         if self.type is _SWITCH:
             return [self.ports[0]]
-        return [port for _, port in sorted(self.ports.items())]
+        return list(map(self.ports.__getitem__, sorted(self.ports)))
 
     @property
     def lid(self) -> int | None:
         """The LID of the first port that has one."""
-        return next((port.lid for port in self.end_ports if port.lid), None)
+        for port in self.end_ports:
+            if port.lid:
+                return port.lid
+        return None
 
     def port(self, number: int) -> NodePort:
         """The port of that number, which is added to `ports` if nothing was known about it."""
@@ -241,7 +244,8 @@ class Fabric:
             raise TopologyError(f"two nodes have the GUID {guid:#018x}")
         if not 0 <= port_count <= MAX_PORT:
             raise TopologyError(f"a node has at most {MAX_PORT} ports, not {port_count}")
-        node = self._by_guid[guid] = Node(GUID(guid), type, description, port_count)
+        guid = guid if isinstance(guid, GUID) else GUID(guid)
+        node = self._by_guid[guid] = Node(guid, type, description, port_count)
         if type is _SWITCH:
             port = node.ports[0] = NodePort(node, 0)
             port.guid = node.guid

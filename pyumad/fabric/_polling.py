@@ -3,6 +3,7 @@
 import time
 from collections.abc import Iterable
 from functools import partial
+from itertools import groupby
 
 from pyumad.errors import RequestError, UnsupportedError
 from pyumad.fabric._counters import FIELD_NAMES, UNITS, Counters
@@ -58,13 +59,17 @@ class _Poll:
         self.rows_at: dict[NodePort, list[int]] = {}
         self.rows_with: dict[PmaCapability, list[int]] = {}
         self.faults: dict[tuple[NodePort, str, Cause, str], dict[int, None]] = {}
-        node = end = None
-        for row, port in enumerate(ports):
-            if port.node is not node or end is None or end.number:
-                node, end = port.node, port.end_port
-                rows, lid = self.rows_at.setdefault(end, []), end.lid or 0
-            rows.append(row)
-            self.lids.append(lid)
+        for node, group in groupby(range(len(ports)), [port.node for port in ports].__getitem__):
+            rows = list(group)
+            if node.is_switch:
+                self._place(node.ports[0], rows)
+            else:
+                for row in rows:
+                    self._place(ports[row], [row])
+
+    def _place(self, end: NodePort, rows: list[int]) -> None:
+        self.rows_at.setdefault(end, []).extend(rows)
+        self.lids += [end.lid or 0] * len(rows)
 
     async def run(self, clear: bool) -> Counters:
         driver, known = self.pma._driver, self.pma._known

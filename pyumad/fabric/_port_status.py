@@ -1,5 +1,6 @@
 """What PortInfo says of a link. Ports are nearly all alike, so each kind is read once."""
 
+from itertools import count
 from typing import NamedTuple
 
 from pyumad.fabric._keys import packed
@@ -33,9 +34,9 @@ class StatusReader:
     def read(self, infos: list[PortInfo], masks: list[PortInfo]) -> list[Status]:
         """`masks` has the PortInfo whose capability masks apply to each: a switch's port 0."""
         keys = list(zip(packed(infos, _LINK_FIELDS), packed(masks, _MASKS), strict=True))
-        for key in set(keys) - self._seen.keys():
-            index = keys.index(key)
-            self._seen[key] = _status(infos[index], masks[index])
+        for key, index in dict(zip(keys, count())).items():
+            if key not in self._seen:
+                self._seen[key] = _status(infos[index], masks[index])
         return list(map(self._seen.__getitem__, keys))
 
 

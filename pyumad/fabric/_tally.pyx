@@ -68,7 +68,7 @@ cdef class Tally:
         cdef row_t *row = self.row(index)
         if not (0 <= column < self.columns and row.present >> column & 1):
             return None
-        return <object>row.values[column] * self.scale[column]
+        return <object>row.values[column] * self.scale[column]  # which may pass 64 bits
 
     def present(self, Py_ssize_t index):
         return self.row(index).present
@@ -82,6 +82,7 @@ cdef class Tally:
     def nonzero(self, Py_ssize_t index):
         cdef row_t *row = self.row(index)
         cdef uint32_t mask = 0
+        cdef Py_ssize_t column
         for column in range(self.columns):
             mask |= (row.values[column] != 0) << column
         return mask

@@ -1,69 +1,22 @@
-"""Writing counters as JSON, as CSV and for Prometheus. docs/counters.md gives the formats."""
+"""Writing counters as CSV and for Prometheus. docs/counters.md gives the formats."""
 
-import json
 from collections.abc import Iterator
 from functools import cache
 
-from pyumad.fabric import _write_json
 from pyumad.fabric._counters import NAMES, Counters, names_in
 from pyumad.fabric._model import Node, NodePort
-from pyumad.fabric._write_json import members, name_of, string
-from pyumad.wire._link import LinkSpeed, LinkWidth
 from pyumad.wire._names import printable
 
-_KEYS = tuple(f', "{name}": '.encode() for name in NAMES)
-_FIRST_KEYS = (_KEYS[0].removeprefix(b", "), *_KEYS[1:])
 _COMMAS = (b",",) * len(NAMES)
 _PLACE = "guid", "description", "port", "remote_guid", "remote_description", "remote_port"
 
 
-def json_lines(counters: Counters) -> Iterator[str]:
-    yield _write_json.opening(
-        time=counters.time, simulated=counters.simulated, seconds=counters.seconds
-    )
-    yield from _write_json.array("ports", _json_ports(counters))
-    yield from _write_json.closing(counters.failures)
-
-
-def _json_ports(counters: Counters) -> Iterator[str]:
-    @cache
-    def named(node: Node) -> str:
-        description = string(node.description)
-        return f'"guid": "{node.guid!r}", "type": "{node.type}", "description": {description}'
-
-    tally, rise, ports = counters._tally, counters._rise, counters._ports
-    for row in counters._rows:
-        port = ports[row]
-        link, far = port.link, port.remote
-        remote = f'{{{named(far.node)}, "port": {far.number}}}' if far else "null"
-        rate = _rate(link.width, link.speed) if link else _rate(None, None)
-        change = ""
-        if rise is not None:
-            rates = rise.text(row, _FIRST_KEYS, b"null", counters.seconds or float("inf"))
-            change = f', "rates": {{{rates}}}, "reset": {_names(rise.reset(row))}'
-        yield (
-            f'{{{named(port.node)}, "port": {port.number}, "lid": {port.end_port.lid}, '
-            f'"remote": {remote}, {rate}{tally.text(row, _KEYS, b"null")}, '
-            f'"saturated": {_names(tally.saturated(row))}{change}}}'
-        )
-
-
-@cache
-def _rate(width: LinkWidth | None, speed: LinkSpeed | None) -> str:
-    return members(width=name_of(width), speed=name_of(speed))
-
-
-@cache
-def _names(mask: int) -> str:
-    return json.dumps(names_in(mask))
-
-
-def csv_header(*, rates: bool) -> str:
+def _csv_header(*, rates: bool) -> str:
     change = [*(f"{name}_per_second" for name in NAMES), "reset"] if rates else []
     return ",".join(["time", *_PLACE, *NAMES, "saturated", *change]) + "\n"
 
 
-def csv_rows(counters: Counters) -> Iterator[str]:
+def _csv_rows(counters: Counters) -> Iterator[str]:
     @cache
     def named(node: Node) -> str:
         text = printable(node.description or "").replace('"', '""')
@@ -85,8 +38,8 @@ def csv_rows(counters: Counters) -> Iterator[str]:
 
 
 def csv_lines(counters: Counters) -> Iterator[str]:
-    yield csv_header(rates=counters._rise is not None)
-    yield from csv_rows(counters)
+    yield _csv_header(rates=counters._rise is not None)
+    yield from _csv_rows(counters)
 
 
 def prometheus_lines(counters: Counters) -> Iterator[str]:
