@@ -5,11 +5,23 @@ import os
 from Cython.Build import cythonize
 from setuptools import Extension, setup
 
+FLAGS = ["-O2", "-g0"]
+
+modules = cythonize(
+    [Extension("*", ["pyumad/**/*.pyx"], extra_compile_args=FLAGS)],
+    build_dir="build/cython",
+    compiler_directives={"language_level": 3, "auto_pickle": False},
+)
+# A plain shared library, for LD_PRELOAD. As an extension it is built and shipped with the rest.
+preload = Extension(
+    "pyumad.sim._serve._preload",
+    ["pyumad/sim/_serve/preload.c", "pyumad/sim/_serve/client.c"],
+    depends=["pyumad/sim/_serve/client.h"],
+    libraries=["dl", "pthread"],
+    extra_compile_args=[*FLAGS, "-fvisibility=hidden"],
+)
+
 setup(
-    ext_modules=cythonize(
-        [Extension("*", ["pyumad/**/*.pyx"], extra_compile_args=["-O2", "-g0"])],
-        build_dir="build/cython",
-        compiler_directives={"language_level": 3, "auto_pickle": False},
-    ),
+    ext_modules=[*modules, preload],
     options={"build_ext": {"parallel": os.cpu_count()}},
 )

@@ -1,7 +1,23 @@
 """A simulated fabric that speaks real MADs, on a virtual clock, with seeded faults."""
 
-from pyumad.sim._faults import Fault, Faults
-from pyumad.sim._frame import Frame, GlobalRoute
-from pyumad.sim._simulation import Simulation
+from typing import TYPE_CHECKING
 
-__all__ = ["Fault", "Faults", "Frame", "GlobalRoute", "Simulation"]
+from pyumad._lazy import lazy_exports
+
+if TYPE_CHECKING:
+    from pyumad.sim._faults import Fault, Faults
+    from pyumad.sim._frame import Frame, GlobalRoute
+    from pyumad.sim._serve._server import Server
+    from pyumad.sim._simulation import Simulation
+else:  # a client of a served fabric needs none of them
+    __getattr__ = lazy_exports(
+        __name__,
+        {
+            "pyumad.sim._faults": ["Fault", "Faults"],
+            "pyumad.sim._frame": ["Frame", "GlobalRoute"],
+            "pyumad.sim._serve._server": ["Server"],
+            "pyumad.sim._simulation": ["Simulation"],
+        },
+    )
+
+__all__ = ["Fault", "Faults", "Frame", "GlobalRoute", "Server", "Simulation"]

@@ -140,6 +140,8 @@ cdef class Wait:
     cdef tuple key
     cdef uint32_t timeout_ms  # 0 if it is over, or the RMPP endpoint times it
     cdef object timer
+    cdef uint32_t retries
+    cdef Mad again  # what a retry sends
 
 
 @cython.final
@@ -161,7 +163,7 @@ cdef class Agent:
         self.waits, self.untimed = {}, []
         self.rmpp, self.rmpp_deadline = rmpp and Endpoint(rmpp), INFINITY
 
-    def send(self, Mad message not None):
+    def send(self, Mad message not None, uint32_t retries=0):
         """Send a copy of the message. Gives the errno of `write`, or 0."""
         cdef bint segmented = self.rmpp is not None and message.is_rmpp()
         cdef Wait wait = None
@@ -183,6 +185,8 @@ cdef class Agent:
         if not segmented:
             if self.rmpp is not None:  # the kernel owns the RMPP header, and copies none of it
                 memset(mad.data + HEADER_SIZE, 0, RMPP_HEADER_SIZE - HEADER_SIZE)
+            if retries and wait is not None:
+                wait.retries, wait.again = retries, mad.copy()
             self.layer.transmit(mad, self.qpn)
         elif not self.start_transfer(mad):
             return EINVAL
@@ -254,8 +258,14 @@ cdef class Agent:
                 wait.timer = self.clock.call_at(now + wait.timeout_ms / 1000.0, self.expire, wait)
 
     def expire(self, Wait wait not None):
-        self.end(wait)
-        self.deliver(wait.report)
+        if wait.retries:
+            wait.retries -= 1
+            deadline = self.clock.now() + wait.timeout_ms / 1000.0
+            wait.timer = self.clock.call_at(deadline, self.expire, wait)
+            self.layer.transmit(wait.again.copy(), self.qpn)
+        else:
+            self.end(wait)
+            self.deliver(wait.report)
 
     cdef end(self, Wait wait):
         cdef list waits = self.waits[wait.key]

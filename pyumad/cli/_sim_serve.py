@@ -1,0 +1,39 @@
+"""`pyumad sim serve`."""
+
+import resource
+import sys
+
+import click
+
+from pyumad.cli._common import Settings, common_options, pass_settings
+from pyumad.cli._output import show_json
+
+
+@click.command("serve")
+@click.argument("spec")
+@click.option("--socket", "path", metavar="PATH", help="Where to listen. [default: a new folder]")
+@click.option("--no-sm", is_flag=True, help="Leave the fabric for a real subnet manager.")
+@common_options()
+@pass_settings
+def command(settings: Settings, spec: str, path: str | None, no_sm: bool) -> None:
+    """Serve one simulated fabric to many processes, until interrupted.
+
+    Prints the path of its socket when it is ready. Give that to --sim, or to `pyumad sim run`.
+    SPEC is demo, fat-tree:HOSTS or a topology file.
+    """
+    from pyumad.sim import Simulation
+    from pyumad.sim._serve._command import signals_held, wait_for_signal
+    from pyumad.sim._serve._server import Server
+
+    simulation = Simulation(
+        spec, seed=settings.sim_seed, loss=settings.sim_loss, realtime=True, sm=not no_sm
+    )
+    _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
+    with signals_held(), Server(simulation, path) as server:
+        if settings.json:
+            show_json({"socket": server.path})
+        else:
+            print(server.path)
+        sys.stdout.flush()  # a script waits for this
+        wait_for_signal()

@@ -1,0 +1,1 @@
+"""One simulation for many processes. `_protocol.py` says what crosses the socket."""

@@ -1,0 +1,32 @@
+"""The environment in which an unmodified program finds a served fabric."""
+
+import os
+from importlib.util import find_spec
+
+from pyumad.errors import NoPortError
+from pyumad.wire import GID
+
+
+def environment(path: str, host: str | int | GID | None) -> dict[str, str]:
+    spec = find_spec(f"{__package__}._preload")
+    if spec is None or spec.origin is None:
+        raise NoPortError("pyumad was built without its preload library: install it again")
+    library = spec.origin
+    variables = dict(os.environ)
+    variables.pop("PYUMAD_SIM", None)  # it would give each pyumad command a fabric of its own
+    variables["PYUMAD_SIM_SOCKET"] = os.path.abspath(path)
+    variables["PYUMAD_SIM_HOST"] = "" if host is None else str(host)
+    variables.setdefault("PATH", os.defpath)
+    _append(
+        variables, "PATH", "/usr/sbin"
+    )  # where the stock tools are, off an ordinary user's PATH
+    if " " in library:  # which would split LD_PRELOAD
+        folder, library = os.path.split(library)
+        _append(variables, "LD_LIBRARY_PATH", folder)
+    _append(variables, "LD_PRELOAD", library)  # a sanitizer's runtime has to stay first
+    return variables
+
+
+def _append(variables: dict[str, str], name: str, item: str) -> None:
+    items = [*variables.get(name, "").split(":"), item]
+    variables[name] = ":".join(dict.fromkeys(filter(None, items)))
