@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from functools import cached_property, wraps
 from typing import TYPE_CHECKING, ParamSpec, TypeVar
 
@@ -21,7 +21,11 @@ if TYPE_CHECKING:
 
     from pyumad.engine import Agent, AsyncAgent
     from pyumad.fabric import Counters, Fabric, NodePort
+    from pyumad.fabric._finder import Name
+    from pyumad.fabric._forwarding import ForwardingTable
+    from pyumad.fabric._link_control import AsyncLinkControl, LinkControl
     from pyumad.fabric._sweep import Progress
+    from pyumad.fabric._trace import Hop
     from pyumad.pma import AsyncPMAClient, PMAClient
     from pyumad.rmpp import Limits
     from pyumad.sa import AsyncSAClient, SAClient
@@ -59,6 +63,13 @@ class AsyncPort(AsyncResource):
         from pyumad.pma import AsyncPMAClient
 
         return AsyncPMAClient(self._driver)
+
+    @cached_property
+    def link(self) -> AsyncLinkControl:
+        """Each link's state, width and speed."""
+        from pyumad.fabric._link_control import AsyncLinkControl
+
+        return AsyncLinkControl(self.smp, self.sa, self.pma)
 
     @property
     def local(self) -> LocalPort:
@@ -105,6 +116,21 @@ class AsyncPort(AsyncResource):
             of = await self.discover(progress=progress)
         return await poll(self.pma, of, clear=clear, progress=progress)
 
+    async def trace(self, source: Name, destination: Name) -> list[Hop]:
+        """The nodes that a packet passes, by the forwarding tables as they are now.
+
+        A route that does not arrive raises a `TraceError`, which has the `hops` so far.
+        """
+        from pyumad.fabric._trace import trace
+
+        return await trace(self.smp, self.sa, self.pma, source, destination)
+
+    async def routes(self, switch: Name) -> ForwardingTable:
+        """A switch's unicast forwarding table."""
+        from pyumad.fabric._forwarding import routes
+
+        return await routes(self.smp, self.sa, self.pma, switch)
+
     async def close(self) -> None:
         await self._driver.close()
 
@@ -142,6 +168,13 @@ class Port(Resource[AsyncPort]):
 
         return PMAClient(self._driver.call(lambda: self._core.pma))
 
+    @cached_property
+    def link(self) -> LinkControl:
+        """Each link's state, width and speed."""
+        from pyumad.fabric._link_control import LinkControl
+
+        return LinkControl(self._driver.call(lambda: self._core.link))
+
     @property
     def local(self) -> LocalPort:
         """This port's name, state and addresses, as they are now."""
@@ -150,6 +183,8 @@ class Port(Resource[AsyncPort]):
     register = blocking_opening(AsyncPort.register, _agent)
     discover = blocking(AsyncPort.discover)
     counters = blocking(AsyncPort.counters)
+    trace = blocking(AsyncPort.trace)
+    routes = blocking(AsyncPort.routes)
 
     def close(self) -> None:
         """Close the port. Calls that other threads are waiting in raise ClosedError."""
@@ -168,22 +203,29 @@ def connect(
     *,
     timeout: float = 1.0,
     retries: int = 3,
+    deadline: float | None = None,
     window: int | None = None,
     rmpp: RmppMode = "auto",
     rmpp_limits: Limits | None = None,
-    m_key: int = 0,
+    m_key: int | Mapping[int, int] = 0,
     sm_key: int = 0,
+    capture: str | PathLike[str] | None = None,
+    capture_keys: bool = False,
     sim: str | PathLike[str] | Fabric | Simulation | None = None,
     sim_host: str | int | None = None,
 ) -> tuple[Transport, Options]:
     """Open a port: by default this host's first active InfiniBand port.
 
     `timeout` is the seconds that each of `retries` + 1 tries may take; for a table it doubles with
-    each retry. `window` is how many requests may be unanswered at once: by default 8 SMPs and 32
-    others. `rmpp` chooses who segments and reassembles. `sim` opens a port of `sim_host` on a
-    simulated fabric instead: "demo", "fat-tree:HOSTS", a topology file or a `Simulation`.
+    each retry. After `deadline` seconds from now every request fails, so a sweep gives what it has.
+    `window` is how many requests may be unanswered at once: by default 8 SMPs and 32 others. `rmpp`
+    chooses who segments and reassembles. `capture` names a pcap file for every MAD, with keys
+    blanked unless `capture_keys` is set.
+
+    `sim` opens a port of `sim_host` on a simulated fabric instead: "demo", "fat-tree:HOSTS", a
+    topology file or a `Simulation`.
     """
-    options = Options(timeout, retries, window, rmpp, m_key, sm_key, simulated=sim is not None)
+    options = Options(timeout, retries, window, rmpp, m_key, sm_key, deadline, sim is not None)
     options.check()
     if sim is None:
         if sim_host is not None:
@@ -197,6 +239,10 @@ def connect(
         simulation = sim if isinstance(sim, Simulation) else Simulation(sim)
         transport = simulation._connect(sim_host, port)
     try:
+        if capture is not None:
+            from pyumad.transport._capture import with_capture
+
+            return with_capture(transport, rmpp, rmpp_limits, capture, keys=capture_keys), options
         return with_rmpp(transport, rmpp, rmpp_limits), options
     except BaseException:
         transport.close()

@@ -15,11 +15,13 @@ __all__ = [
     "BadAnswerError",
     "BusyError",
     "ClosedError",
+    "DeadlineError",
     "DeviceRemovedError",
     "Error",
     "FieldError",
     "ForkError",
     "InvalidValueError",
+    "MKeyError",
     "MalformedError",
     "MethodOwnedError",
     "NoAnswerError",
@@ -134,6 +136,14 @@ class SendError(RequestError):
 
 class NoAnswerError(RequestError, TimeoutError):
     """Every try timed out."""
+
+
+class MKeyError(NoAnswerError):
+    """The node is alive, and ignores the SMP because its M_Key is wrong or missing."""
+
+
+class DeadlineError(RequestError, TimeoutError):
+    """The port's `deadline` passed before the request had an end."""
 
 
 class BadAnswerError(RequestError):

@@ -23,6 +23,9 @@ _COMMANDS = {
     "discover": "_discover",
     "diff": "_diff",
     "counters": "_counters",
+    "trace": "_trace",
+    "routes": "_routes",
+    "link": "_link",
     "decode": "_decode",
     "sim": "_sim",
 }

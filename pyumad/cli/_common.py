@@ -26,6 +26,8 @@ class Settings:
     retries: int = 3
     window: int | None = None
     rmpp: Any = "auto"
+    capture: str | None = None
+    show_keys: bool = False
     node_name_map: str | None = None
     sim: str | None = None
     sim_host: str | None = None
@@ -52,6 +54,8 @@ class Settings:
             rmpp=self.rmpp,
             m_key=key_from("PYUMAD_M_KEY"),
             sm_key=key_from("PYUMAD_SM_KEY"),
+            capture=self.capture,
+            capture_keys=self.show_keys,
             sim=self.simulation(realtime=realtime),
             sim_host=self.sim_host,
         )
@@ -81,6 +85,8 @@ _OPTIONS: list[tuple[list[str], dict[str, Any]]] = [
             "help": "Whose RMPP to use. [default: auto]",
         },
     ),
+    (["--capture"], {"metavar": "FILE", "help": "Write every MAD to a pcap file."}),
+    (["--show-keys"], {"is_flag": True, "help": "Keep secret keys in output and captures."}),
     (["--node-name-map"], {"metavar": "FILE", "help": "Names for nodes, by GUID."}),
     (
         ["--sim"],

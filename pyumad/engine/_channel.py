@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 from pyumad.engine._core import Batch, status_of
 from pyumad.engine._driver import Driver, resolve
 from pyumad.engine._wording import Wording
-from pyumad.errors import ClosedError, MalformedError, RedirectError, RequestError
+from pyumad.errors import ClosedError, DeadlineError, MalformedError, RedirectError, RequestError
 from pyumad.transport._registration import Registration
 from pyumad.wire import Address, ClassPortInfo, Mad, Record, Status
 from pyumad.wire._headers import data_offset
@@ -57,30 +57,14 @@ class Channel:
         kind. A timeout of 0 sends without awaiting answers. See `Batch` for the other options.
         """
         driver = self._driver
-        options = driver.options
         if timeout is None:
-            timeout = options.timeout
+            timeout = driver.options.timeout
         view = None if whole else kind
         results: list[Any] = []
         places: list[int] = []  # where the results of a later round belong
         rounds: dict[int, list[int]] = {}  # how often each was busy, and redirected
         while True:
-            self._check()
-            future = driver.future()
-            done = partial(resolve, future)
-            batch = Batch(
-                self._agent, requests, timeout, options.retries, done,
-                view, self.offset, patient, overlap,
-            )  # fmt: skip
-            self._under_way[batch] = done
-            try:
-                driver.engine.submit(batch)
-                await driver.wait(future)
-            finally:
-                del self._under_way[batch]
-                driver.engine.cancel(batch)
-            if self.closed:
-                self._check()
+            batch = await self._round(requests, kind, view, timeout, patient, overlap)
             if not places:
                 results = batch.results
                 if not batch.failed:
@@ -94,6 +78,51 @@ class Channel:
                 return results
             if busy:
                 await driver.sleep(timeout * min(_FIRST_BACK_OFF * 2 ** (busy - 1), 1))
+
+    async def _round(
+        self,
+        requests: list[Mad],
+        kind: type[Record] | None,
+        view: type[Record] | None,
+        timeout: float,
+        patient: bool,
+        overlap: bool,
+    ) -> Batch:
+        self._check()
+        driver = self._driver
+        future = driver.future()
+        done = partial(resolve, future)
+        retries = driver.options.retries
+        batch = Batch(
+            self._agent, requests, timeout, retries, done, view, self.offset, patient, overlap
+        )
+        left = None if driver.deadline is None else driver.deadline - driver.now()
+        self._under_way[batch] = done
+        try:
+            if left is None or left > 0:
+                driver.engine.submit(batch)
+                await driver.wait(future, left)
+        finally:
+            del self._under_way[batch]
+            driver.engine.cancel(batch)
+        if self.closed:
+            self._check()
+        if left is not None:
+            self._end_overdue(batch, kind)
+        return batch
+
+    def _end_overdue(self, batch: Batch, kind: type[Record] | None) -> None:
+        """They share one error, since wording thousands would run on past the deadline."""
+        overdue = [index for index, result in enumerate(batch.results) if result is None]
+        if overdue:
+            first = batch.requests[overdue[0]]
+            error = DeadlineError(
+                f"{self._wording.subject(first, kind)} failed: the deadline of "
+                f"{self._driver.options.deadline:g} s has passed. Raise it, or lower the timeout.",
+                request=first,
+            )
+            for index in overdue:
+                batch.results[index] = error
 
     def _sort_failures(
         self,

@@ -55,6 +55,7 @@ class Driver(ABC):
         self.options = options
         self.engine = Engine(transport, options.window or SMP_WINDOW, options.window or WINDOW)
         self.now = transport.now
+        self.deadline = None if options.deadline is None else self.now() + options.deadline
         self.simulated = options.simulated or transport.intact is not None
         self.local = transport.describe()  # as it was at the last `refresh`
         self.failure: PortError | None = None  # why the port can no longer be used
@@ -143,6 +144,7 @@ class Driver(ABC):
         """Give up what the port holds on the fabric, then end every caller's wait."""
         if self.inherited or isinstance(self.failure, ClosedError):
             return
+        self.deadline = None  # giving things up is never too late
         try:
             await self._clean_up()
         finally:

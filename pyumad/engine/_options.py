@@ -1,5 +1,7 @@
 """What a caller may choose when opening a port."""
 
+import math
+from collections.abc import Mapping
 from typing import NamedTuple, get_args
 
 from pyumad.engine._core import MAX_WINDOW
@@ -17,8 +19,9 @@ class Options(NamedTuple):
     retries: int = 3
     window: int | None = None
     rmpp: RmppMode = "auto"
-    m_key: int = 0
+    m_key: int | Mapping[int, int] = 0  # one for all, or by port GUID
     sm_key: int = 0
+    deadline: float | None = None  # seconds from opening
     simulated: bool = False  # for snapshots to record
 
     def check(self) -> None:
@@ -33,7 +36,10 @@ class Options(NamedTuple):
         if self.rmpp not in get_args(RmppMode):
             modes = ", ".join(get_args(RmppMode))
             raise OptionError(f"rmpp must be one of {modes}, not {self.rmpp!r}")
-        if (self.m_key | self.sm_key) >> 64:
+        if self.deadline is not None and not 0 < self.deadline < math.inf:
+            raise OptionError(f"the deadline must be a number of seconds, not {self.deadline:g}")
+        m_keys = [self.m_key] if isinstance(self.m_key, int) else self.m_key.values()
+        if any(key >> 64 for key in (*m_keys, self.sm_key)):
             raise OptionError("an M_Key or SM_Key is an unsigned 64-bit number")
 
     def __repr__(self) -> str:

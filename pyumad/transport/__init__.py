@@ -1,8 +1,15 @@
 """Local ports, and the ways MADs get in and out of them."""
 
+from typing import TYPE_CHECKING
+
+from pyumad._lazy import lazy_exports
 from pyumad.transport._local_port import LocalPort
 
-__all__ = ["LocalPort", "ports"]
+if TYPE_CHECKING:
+    from pyumad.transport._pcap import CaptureError
+
+__all__ = ["CaptureError", "LocalPort", "ports"]
+__getattr__ = lazy_exports(__name__, {"pyumad.transport._pcap": ["CaptureError"]})
 
 
 def ports() -> list[LocalPort]:

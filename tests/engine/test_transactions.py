@@ -128,6 +128,20 @@ def test_the_window_shrinks_for_a_loss_but_not_for_a_dead_node_and_recovers(fron
     assert drive(front, Scripted(dead_then_lossy), windows) == [8, 4, 8]
 
 
+def test_the_deadline_keeps_the_answers_so_far_and_ends_the_rest(front):
+    async def twice(port):
+        return [
+            *await port.smp.get_many(NodeInfo, [1, 2, 3]),
+            *await port.smp.get_many(NodeInfo, [4]),
+        ]
+
+    transport = Scripted(lambda request: None if request.address.lid == 2 else node(request))
+    found = drive(front, transport, twice, deadline=1.5)
+    late = errors.DeadlineError
+    assert [getattr(end, "node_guid", type(end)) for end in found] == [1, late, 3, late]
+    assert [mad.address.lid for _, mad in transport.sent] == [1, 2, 3, 2]
+
+
 def test_a_table_gets_twice_the_time_at_each_retry(front):
     transport = Scripted(silent)
     with pytest.raises(errors.NoAnswerError, match="subnet manager is down"):
