@@ -6,11 +6,12 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cache
 from typing import Any
 
+from pyumad.cli._json_rows import json_rows
 from pyumad.cli._output import show_fields, show_json, show_table
 from pyumad.wire import GUID, Record, Table
 from pyumad.wire._view import Field
 
-_CHUNK = 16384  # rows formatted at a time
+_CHUNK = 512  # rows formatted at a time: few enough to stay in the processor's cache
 
 
 def show_record(record: Record, *, as_json: bool) -> None:
@@ -43,22 +44,24 @@ def _text(field: Field) -> Callable[[Any], str]:
     )
 
 
-def _json(field: Field) -> Callable[[Any], str]:
+def _json(field: Field, before: str, after: str) -> Callable[[Any], str]:
     def member(value: Any) -> str:
         shown = None if field.codec.secret else field.codec.to_json(value, field.width)
-        return f'"{field.name}": {json.dumps(shown)}'
+        return f'{before}"{field.name}": {json.dumps(shown)}{after}'
 
-    return cache(member)
+    return member
 
 
 def _json_pieces(table: Table[Any]) -> Iterator[str]:
-    """Column by column, since a column has few distinct values and each is formatted once."""
-    members = {name: _json(field) for name, field in table.kind.FIELDS.items()}
-    yield "["
-    for start in range(0, len(table), _CHUNK):
-        part = table[start : start + _CHUNK]
-        rows = zip(*(_mapped(part, name, show) for name, show in members.items()), strict=True)
-        yield ",\n{" if start else "\n{"
-        yield "},\n{".join(map(", ".join, rows))
-        yield "}"
-    yield "\n]\n" if table else "]\n"
+    if not table:
+        yield "[]\n"
+        return
+    names = list(table.kind.FIELDS)
+    members = {
+        name: _json(field, ",\n{" if name == names[0] else ", ", "}" if name == names[-1] else "")
+        for name, field in table.kind.FIELDS.items()
+    }
+    pieces = json_rows(table, members, _CHUNK)
+    yield "[" + next(pieces).removeprefix(",")
+    yield from pieces
+    yield "\n]\n"
