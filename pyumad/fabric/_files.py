@@ -35,6 +35,8 @@ def load(path: Path) -> Fabric:
     text, name = read_text(path), os.fspath(path)
     if _snapshot.recognises(text):
         return _snapshot.read(text, name)
+    # Colours come from terminals, and no-break spaces from text pasted out of a web page.
+    text = re.sub(r"\x1b\[[\d;]*[mK]", "", text).replace("\xa0", " ")
     reader = _ports_file if _ports_file.recognises(text) else _net_file
     fabric: Fabric = reader.read(text, name)
     if not fabric.nodes:

@@ -1,8 +1,8 @@
 """Asking a whole fabric questions, so that its dead nodes cost one timeout between them.
 
 Requests go out in chunks, which bounds memory, and with a short timeout, so that a chunk does not
-keep the next waiting. Those that get no answer are put aside until nothing else is left to ask,
-and are then sent again all at once with the port's own timeout.
+keep the next waiting. Those that get no answer, or only "busy", are put aside until nothing else is
+left to ask, and are then sent again all at once with the port's own timeout.
 """
 
 from collections import deque
@@ -10,7 +10,7 @@ from collections.abc import Callable
 from typing import Any, Generic, NamedTuple, TypeVar
 
 from pyumad.engine._channel import Channel
-from pyumad.errors import NoAnswerError, RequestError, StatusError
+from pyumad.errors import BusyError, NoAnswerError, RequestError, StatusError
 from pyumad.fabric._model import Cause
 from pyumad.wire._mad import Mad
 from pyumad.wire._record import Record
@@ -94,7 +94,7 @@ class Sweep:
                 if not isinstance(result, RequestError):
                     subjects.append(subject)
                     results.append(result)
-                elif isinstance(result, NoAnswerError) and not final:
+                elif isinstance(result, NoAnswerError | BusyError) and not final:
                     silent.append(subject)
                 else:
                     question.failed(subject, result)

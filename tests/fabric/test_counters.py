@@ -190,6 +190,17 @@ def test_loss_alone_loses_nothing():
     assert (counters.failures, len(counters)) == ([], 2 * len(fat_tree(200).links))
 
 
+def test_a_busy_pma_is_given_the_whole_timeout(sim, port, idle):
+    chosen = answers(PortCounters, idle.node.lid)
+    sim.faults.corrupt(
+        lambda frame: chosen(frame) and sim.now() < 0.5,
+        count=None,
+        change=lambda mad: mad.put(MadHeader, status=Status.BUSY),
+    )
+    assert port.counters([idle]).complete
+    assert sim.now() >= 0.5
+
+
 def test_a_redirect_is_followed(sim, port, idle):
     def redirect(mad):
         mad.put(MadHeader, status=Status.REDIRECT)

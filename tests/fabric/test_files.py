@@ -109,6 +109,13 @@ def test_a_terminal_log_loads_like_a_clean_file(saved, sample, log):
     assert fabric.complete
 
 
+@pytest.mark.parametrize("sample", ["dump", "ports", "ibsim"])
+def test_colours_and_no_break_spaces_make_no_difference(saved, sample):
+    lines = SAMPLES[sample].replace(" ", "\xa0").splitlines()
+    pasted = load(saved("".join(f"\x1b[01;32m\x1b[K{line}\x1b[m\n" for line in lines)))
+    assert shape(pasted) == shape(load(saved(SAMPLES[sample])))
+
+
 @pytest.mark.parametrize("lid", [0, 65535])
 def test_lids_that_no_sm_gave_are_absent(saved, lid):
     fabric = load(saved(re.sub(r"lid \d+", f"lid {lid}", SAMPLES["dump"])))

@@ -1,0 +1,20 @@
+"""Timing whole processes under ibsim."""
+
+import subprocess
+import time
+from collections.abc import Sequence
+from statistics import median
+from typing import Any
+
+
+def medians(rig: Any, commands: Sequence[Sequence[object]], runs: int) -> list[float]:
+    """Milliseconds for each command. They take turns, so that a busy moment slows them alike."""
+
+    def once(command: Sequence[object]) -> float:
+        start = time.perf_counter()
+        # With a timeout, subprocess would poll for the end and round the time up.
+        rig.run(*command, stdout=subprocess.DEVNULL, timeout=None)
+        return 1000 * (time.perf_counter() - start)
+
+    rounds = [[once(command) for command in commands] for _ in range(runs + 1)]
+    return [median(times) for times in zip(*rounds[1:], strict=True)]

@@ -1,0 +1,86 @@
+"""The client's cost per node on a simulated fabric of 40,000 hosts, against one of 4,000.
+
+Each size gets a fresh process. The simulator shares it, so the processor time spent below the
+transport interface is taken out. Memory is how far the peak rises once the simulator is built.
+"""
+
+import gc
+import json
+import os
+import re
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+import pyumad
+from bench._figure import Figure
+from pyumad.sim._umad import SimulatedUmad
+
+SMALL, LARGE, GROWTH = 4_000, 40_000, 1.5
+
+
+def measure() -> Iterator[Figure]:
+    small, large = (
+        json.loads(subprocess.check_output([sys.executable, "-m", __name__, str(hosts)]))
+        for hosts in (SMALL, LARGE)
+    )
+    for what in small:
+        unit = "us a node" if what.endswith("time") else "bytes a node"
+        yield Figure(what, large[what], small[what], unit, at_most=GROWTH)
+
+
+class _ClientClock:
+    """Processor time that stands still inside the simulator."""
+
+    def __init__(self) -> None:
+        self._excluded = 0.0
+        for name in "send", "receive", "wait":
+            setattr(SimulatedUmad, name, self._excluding(getattr(SimulatedUmad, name)))
+
+    def _excluding(self, method: Callable[..., Any]) -> Callable[..., Any]:
+        def timed(*arguments: Any) -> Any:
+            start = time.process_time()
+            result = method(*arguments)
+            self._excluded += time.process_time() - start
+            return result
+
+        return timed
+
+    def __call__(self) -> float:
+        return time.process_time() - self._excluded
+
+
+def _resident(which: str) -> int:
+    return 1024 * int(re.findall(rf"{which}:\s*(\d+)", Path("/proc/self/status").read_text())[0])
+
+
+def _costs(hosts: int) -> dict[str, float]:
+    with pyumad.open(sim="demo") as port:  # so that imports count for neither size
+        pyumad.fabric.dumps(port.counters())
+    clock = _ClientClock()
+    costs: dict[str, float] = {}
+    with pyumad.open(sim=f"fat-tree:{hosts}") as port:
+        gc.freeze()  # or the client would be charged for searching the simulator's objects
+        Path("/proc/self/clear_refs").write_text("5")  # forget the peak so far
+        resident, start = _resident("VmRSS"), clock()
+
+        def note(what: str) -> None:
+            costs[f"{what}, time"] = 1e6 * (clock() - start) / len(fabric.nodes)
+            costs[f"{what}, memory"] = (_resident("VmHWM") - resident) / len(fabric.nodes)
+
+        fabric = port.discover()
+        pyumad.fabric.save(fabric, os.devnull)
+        note("discovery to JSON")
+        counters = port.counters(fabric)
+        pyumad.fabric.save(counters, os.devnull)
+        note("and then counters")
+    assert counters.complete
+    assert (len(fabric.cas), len(counters)) == (hosts, 2 * len(fabric.links))
+    return costs
+
+
+if __name__ == "__main__":
+    print(json.dumps(_costs(int(sys.argv[1]))))
