@@ -223,7 +223,7 @@ def connect(
     blanked unless `capture_keys` is set.
 
     `sim` opens a port of `sim_host` on a simulated fabric instead: "demo", "fat-tree:HOSTS", a
-    topology file or a `Simulation`.
+    topology file, a `Simulation`, or the socket of `pyumad sim serve`.
     """
     options = Options(timeout, retries, window, rmpp, m_key, sm_key, deadline, sim is not None)
     options.check()
@@ -232,12 +232,11 @@ def connect(
             raise OptionError("a simulated host needs a simulated fabric: give sim as well")
         transport = open_device(ca, port)
     else:
-        from pyumad.sim import Simulation
+        from pyumad.sim._connect import connect as connect_simulated
 
         if ca is not None:
             raise OptionError("a simulated port is chosen by its host, not by an adapter's name")
-        simulation = sim if isinstance(sim, Simulation) else Simulation(sim)
-        transport = simulation._connect(sim_host, port)
+        transport = connect_simulated(sim, sim_host, port)
     try:
         if capture is not None:
             from pyumad.transport._capture import with_capture

@@ -34,12 +34,20 @@ class Settings:
     sim_loss: float = 0.0
     sim_seed: int = 0
 
-    def simulation(self, *, realtime: bool = False) -> "Simulation | None":
+    def simulation(self, *, realtime: bool = False) -> "Simulation | str | None":
         """The fabric of --sim. A command that runs until it is stopped asks for real time."""
         if not self.sim:
             if self.sim_host or self.sim_loss or self.sim_seed:
                 raise click.UsageError("--sim-host, --sim-loss and --sim-seed need --sim")
             return None
+        from pyumad.sim._connect import is_served
+
+        if is_served(self.sim):
+            if self.sim_loss or self.sim_seed:
+                raise click.UsageError(
+                    "that fabric is running already: give --sim-loss and --sim-seed to `sim serve`"
+                )
+            return self.sim
         return pyumad.sim.Simulation(
             self.sim, seed=self.sim_seed, loss=self.sim_loss, realtime=realtime
         )
@@ -92,8 +100,8 @@ _OPTIONS: list[tuple[list[str], dict[str, Any]]] = [
         ["--sim"],
         {
             "metavar": "SPEC",
-            "help": "Use a simulated fabric: demo, fat-tree:HOSTS or a topology file. "
-            "[env: PYUMAD_SIM]",
+            "help": "Use a simulated fabric: demo, routed, fat-tree:HOSTS, a topology file, or "
+            "the socket of `sim serve`. [env: PYUMAD_SIM]",
         },
     ),
     (["--sim-host"], {"metavar": "NAME", "help": "The simulated host to be."}),
