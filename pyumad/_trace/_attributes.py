@@ -1,0 +1,119 @@
+"""Which layouts a MAD has, and what its class, method and attribute are called."""
+
+from collections.abc import Sequence
+from types import ModuleType
+
+from pyumad.wire import (
+    DirectedSmpHeader,
+    Mad,
+    MadHeader,
+    ManagementClass,
+    Method,
+    Record,
+    RmppHeader,
+    SAHeader,
+    SAStatus,
+    SmpHeader,
+    Status,
+    Table,
+    VendorHeader,
+    _cm_messages,
+    _common_attributes,
+    _pma_attributes,
+    _port_info,
+    _sa_records,
+    _smp_attributes,
+)
+from pyumad.wire._headers import OUI_CLASSES, RMPP_CLASSES, SMP_CLASSES, data_offset
+
+_LOW_VENDOR_CLASSES = range(0x09, 0x10)
+_TABLES = (Method.GET_TABLE_RESP, Method.GET_MULTI_RESP)
+
+
+def _declared(*modules: ModuleType) -> dict[int, type[Record]]:
+    found: dict[int, type[Record]] = {}
+    for module in modules:
+        for kind in vars(module).values():
+            own = isinstance(kind, type) and kind.__module__ == module.__name__
+            if own and issubclass(kind, Record) and vars(kind).get("ATTRIBUTE"):
+                found[kind.ATTRIBUTE] = kind
+    return found
+
+
+_COMMON = _declared(_common_attributes)
+_ATTRIBUTES: dict[int, dict[int, type[Record]]] = {
+    **dict.fromkeys(SMP_CLASSES, _declared(_common_attributes, _smp_attributes, _port_info)),
+    ManagementClass.SA: _declared(_common_attributes, _sa_records),
+    ManagementClass.PMA: _declared(_common_attributes, _pma_attributes),
+    ManagementClass.CM: _declared(_common_attributes, _cm_messages),
+}
+_HEADERS: dict[int, type[Record]] = {
+    **dict.fromkeys(RMPP_CLASSES, RmppHeader),
+    **dict.fromkeys(OUI_CLASSES, VendorHeader),
+    ManagementClass.SMP: SmpHeader,
+    ManagementClass.DIRECTED_SMP: DirectedSmpHeader,
+    ManagementClass.SA: SAHeader,
+}
+
+
+def class_header(mad: Mad) -> Record:
+    return mad.view(_HEADERS.get(mad.header.management_class, MadHeader))
+
+
+def attribute_kind(header: MadHeader) -> type[Record] | None:
+    return _ATTRIBUTES.get(header.management_class, _COMMON).get(header.attribute)
+
+
+def attribute_name(header: MadHeader) -> str:
+    kind = attribute_kind(header)
+    return kind.__name__ if kind else f"{header.attribute:#06x}"
+
+
+def class_name(header: MadHeader) -> str:
+    number = header.management_class
+    vendor = number in OUI_CLASSES or number in _LOW_VENDOR_CLASSES
+    return f"vendor {number:#04x}" if vendor else str(number)
+
+
+def method_name(header: MadHeader) -> str:
+    """As the specification spells it: GetTableResp."""
+    method = header.method
+    if method.name not in Method.__members__:
+        return f"{method:#04x}"
+    return method.name.title().replace("_", "")
+
+
+def status_of(mad: Mad) -> int:
+    directed = mad.header.management_class == ManagementClass.DIRECTED_SMP
+    return mad.view(DirectedSmpHeader).status if directed else mad.header.status
+
+
+def status_name(mad: Mad) -> str:
+    status = status_of(mad)
+    of_sa = mad.header.management_class == ManagementClass.SA and status > 0xFF
+    names = {member.value: f" ({member})" for member in (SAStatus if of_sa else Status)}
+    return f"{status:#06x}{names.get(status, '')}"
+
+
+def is_table(header: MadHeader) -> bool:
+    return header.management_class == ManagementClass.SA and header.method in _TABLES
+
+
+def payload(message: Mad) -> memoryview:
+    return memoryview(message)[data_offset(message.header.management_class) :]
+
+
+def records(message: Mad) -> Sequence[Record] | None:
+    """A whole message's attribute, or its table's rows. None where no known layout fits."""
+    header, data = message.header, payload(message)
+    kind = attribute_kind(header)
+    if kind is None:
+        return None
+    if not is_table(header):
+        return [kind.view(data)] if len(data) >= kind.SIZE else None
+    if not data:
+        return []
+    stride = message.view(SAHeader).attribute_offset * 8
+    if stride < kind.SIZE or not message.is_rmpp():  # only RMPP says where a table ends
+        return None
+    return Table(kind, data[: len(data) - len(data) % stride], stride=stride)

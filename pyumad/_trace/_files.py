@@ -1,0 +1,158 @@
+"""Reading the MADs out of a pcap or pcapng file, in one pass."""
+
+import struct
+from collections.abc import Iterator
+from typing import BinaryIO, NamedTuple
+
+from pyumad.errors import MalformedError
+from pyumad.transport._pcap import (
+    ERF_INFINIBAND,
+    ERF_INTERFACE,
+    ERF_SIZE,
+    LINK_ERF,
+    PCAP_MAGIC,
+    REBUILT_INTERFACE,
+    Packet,
+)
+
+LARGEST_RECORD = 16 << 20  # bytes; an InfiniBand packet has little over 4,096
+MOST_INTERFACES = 4096
+
+_LINK_INFINIBAND = 247
+_ERF_MORE = 0x80  # an extension header follows
+_ERF_EXTENSION_SIZE = 8
+_PCAP_FORMS = {
+    struct.pack(f"{order}I", magic): (order, tick)
+    for order in "<>"
+    for magic, tick in ((PCAP_MAGIC, 1e-6), (0xA1B23C4D, 1e-9))
+}
+_SECTION = b"\n\r\r\n"
+_SECTION_ORDERS = {struct.pack(f"{order}I", 0x1A2B3C4D): order for order in "<>"}
+_INTERFACE, _SIMPLE_PACKET, _ENHANCED_PACKET = 1, 3, 6
+_TIME_RESOLUTION = 9  # an option of an interface
+
+
+class _Record(NamedTuple):
+    link: int
+    time: float
+    content: bytes
+
+
+class _DamageError(Exception):
+    """Nothing after this point can be read."""
+
+
+class CaptureFile:
+    """Iterating gives each MAD's packet with its number in the file, counted from 1.
+
+    What is not a capture at all raises MalformedError. Damage further on ends the iteration, and
+    `damage` then says what it was.
+    """
+
+    def __init__(self, file: BinaryIO, name: str) -> None:
+        self._file = file
+        self.packets = 0
+        self.skipped = 0  # not MADs
+        self.cut_short = 0  # MADs with less than their 256 bytes
+        self.damage: str | None = None
+        magic = file.read(4)
+        if magic in _PCAP_FORMS:
+            self._records = self._pcap(*_PCAP_FORMS[magic])
+        elif magic == _SECTION:
+            self._records = self._pcapng()
+        elif magic.startswith(b"\x1f\x8b"):
+            raise MalformedError(f"{name} is compressed: pipe it from zcat to `pyumad decode -`")
+        else:
+            cause = "is not a pcap or pcapng file" if magic else "is empty"
+            raise MalformedError(f"{name} {cause}; make a capture with --capture or ibdump")
+
+    def __iter__(self) -> Iterator[tuple[int, Packet]]:
+        try:
+            for record in self._records:
+                self.packets += 1
+                try:
+                    packet = _packet(record)
+                except EOFError:
+                    self.cut_short += 1
+                    continue
+                if packet is None:
+                    self.skipped += 1
+                else:
+                    yield self.packets, packet
+        except _DamageError as error:
+            self.damage = f"{error} after packet {self.packets}"
+        except struct.error:
+            self.damage = f"a block is too short for its kind after packet {self.packets}"
+
+    def _read(self, size: int, *, or_end: bool = False) -> bytes:
+        if not 0 <= size <= LARGEST_RECORD:
+            raise _DamageError("a record has an impossible length")
+        content = self._file.read(size)
+        if len(content) < size and (content or not or_end):
+            raise _DamageError("the file is cut off")
+        return content
+
+    def _pcap(self, order: str, tick: float) -> Iterator[_Record]:
+        (link,) = struct.unpack(f"{order}16xI", self._read(20))
+        while header := self._read(16, or_end=True):
+            seconds, ticks, size = struct.unpack(f"{order}III4x", header)
+            yield _Record(link & 0xFFFF, seconds + ticks * tick, self._read(size))
+
+    def _pcapng(self) -> Iterator[_Record]:
+        interfaces: list[tuple[int, float]] = []
+        order, opening = "<", _SECTION
+        while opening:
+            rest = self._read(8)  # the length, and four bytes that every block has
+            if opening == _SECTION:
+                if rest[4:] not in _SECTION_ORDERS:
+                    raise _DamageError("a section has no byte order")
+                order, interfaces = _SECTION_ORDERS[rest[4:]], []
+            kind, size = struct.unpack_from(f"{order}II", opening + rest)
+            block = rest[4:] + self._read(size - 12)
+            body = block[:-4]
+            if block[-4:] != rest[:4]:
+                raise _DamageError("a block's two lengths differ")
+            if kind == _INTERFACE:
+                if len(interfaces) == MOST_INTERFACES:
+                    raise _DamageError(f"there are more than {MOST_INTERFACES} interfaces")
+                interfaces.append(_interface(body, order))
+            elif kind in (_ENHANCED_PACKET, _SIMPLE_PACKET):
+                if kind == _ENHANCED_PACKET:
+                    number, high, low, size = struct.unpack_from(f"{order}IIII", body)
+                    ticks, content = high << 32 | low, body[20 : 20 + size]
+                else:
+                    number, ticks, content = 0, 0, body[4:]
+                if number >= len(interfaces):
+                    raise _DamageError("a packet names an interface that was not described")
+                link, tick = interfaces[number]
+                yield _Record(link, ticks * tick, content)
+            opening = self._read(4, or_end=True)
+
+
+def _interface(body: bytes, order: str) -> tuple[int, float]:
+    """Its link type, and the seconds in one tick of its clock."""
+    (link,) = struct.unpack_from(f"{order}H", body)
+    offset = 8
+    while offset + 4 < len(body):
+        code, size, value = struct.unpack_from(f"{order}HHB", body, offset)
+        if code == _TIME_RESOLUTION:
+            return link, (2.0 if value & 0x80 else 10.0) ** -(value & 0x7F)
+        offset += 4 + size + -size % 4
+    return link, 1e-6
+
+
+def _packet(record: _Record) -> Packet | None:
+    link, time, content = record
+    if link == _LINK_INFINIBAND:
+        return Packet.unpack(content, time)
+    if link != LINK_ERF or len(content) < ERF_SIZE:
+        return None
+    # ERF has a time of its own, but ibdump on a big-endian host writes it the wrong way round.
+    kind, flags = struct.unpack_from("8xBB", content)
+    if kind & ~_ERF_MORE != ERF_INFINIBAND:
+        return None
+    offset, more = ERF_SIZE, kind & _ERF_MORE
+    while more and offset < len(content):
+        offset, more = offset + _ERF_EXTENSION_SIZE, content[offset] & _ERF_MORE
+    rebuilt = flags & ERF_INTERFACE == REBUILT_INTERFACE
+    return Packet.unpack(content[offset:], time, rebuilt=rebuilt)

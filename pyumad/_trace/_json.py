@@ -1,0 +1,83 @@
+"""A step as a JSON object."""
+
+from typing import Any
+
+from pyumad._trace import _attributes as attributes
+from pyumad._trace._transactions import Step
+from pyumad.wire import DirectedSmp, Mad, MadHeader, ManagementClass, RmppHeader, RmppType
+
+_RMPP_FIELDS = RmppHeader.FIELDS.keys() - MadHeader.FIELDS.keys()
+_SHOWN_ELSEWHERE = {"management_class", "method", "attribute", "tid", "status", "modifier"}
+
+
+def to_json(step: Step, *, keys: bool = False) -> dict[str, Any]:
+    """Every member is always there, and null where it does not apply."""
+    packet, mad = step.packet, step.packet.mad
+    header, grh = mad.header, packet.grh
+    return {
+        "packet": step.number,
+        "time": round(packet.time, 6),
+        "transaction": step.transaction,
+        "class": attributes.class_name(header),
+        "method": attributes.method_name(header),
+        "attribute": attributes.attribute_name(header),
+        "attribute_id": header.attribute,
+        "modifier": header.modifier,
+        "tid": f"{header.tid:#018x}",
+        "status": attributes.status_of(mad),
+        "slid": packet.slid,
+        "dlid": packet.dlid,
+        "source_qp": packet.source_qp,
+        "destination_qp": packet.destination_qp,
+        "sl": packet.sl,
+        "pkey": packet.pkey,
+        "qkey": packet.qkey,
+        "grh": grh and grh._asdict() | {"sgid": str(grh.sgid), "dgid": str(grh.dgid)},
+        "header": _class_header(mad, keys),
+        "rmpp": _rmpp(mad.view(RmppHeader)) if mad.is_rmpp() else None,
+        "rebuilt": packet.rebuilt,
+        **_content(step.message, keys),
+        "notes": step.notes,
+        "violations": step.violations,
+    }
+
+
+def _class_header(mad: Mad, keys: bool) -> dict[str, Any]:
+    fields = attributes.class_header(mad).to_json(keys=keys)
+    shown = {n: v for n, v in fields.items() if n not in _RMPP_FIELDS and n not in _SHOWN_ELSEWHERE}
+    if mad.header.management_class == ManagementClass.DIRECTED_SMP:
+        smp = mad.view(DirectedSmp)
+        shown["initial_path"] = list(smp.initial_path[: smp.hop_count + 1])
+        shown["return_path"] = list(smp.return_path[: smp.hop_count + 1])
+    return shown
+
+
+def _rmpp(header: RmppHeader) -> dict[str, Any]:
+    kind, value = header.rmpp_type, header.length_or_window
+    return {
+        "version": header.rmpp_version,
+        "type": str(kind),
+        "first": header.first,
+        "last": header.last,
+        "response_time": header.response_time,
+        "status": header.rmpp_status,
+        "segment": header.segment,
+        "payload_length": value if kind == RmppType.DATA else None,
+        "window": value if kind == RmppType.ACK else None,
+    }
+
+
+def _content(message: Mad | None, keys: bool) -> dict[str, Any]:
+    content: dict[str, Any] = dict.fromkeys(("length", "fields", "records", "data"))
+    if message is None:
+        return content
+    payload, records = attributes.payload(message), attributes.records(message)
+    if message.is_rmpp():
+        content["length"] = len(payload)
+    if records is None:
+        content["data"] = payload.hex()
+    elif attributes.is_table(message.header):
+        content["records"] = [record.to_json(keys=keys) for record in records]
+    else:
+        content["fields"] = records[0].to_json(keys=keys)
+    return content

@@ -1,0 +1,162 @@
+"""A transaction as lines of text, with the end that began it on the left."""
+
+from collections.abc import Iterator
+from itertools import groupby
+
+from pyumad._trace import _attributes as attributes
+from pyumad._trace._transactions import Step, Transaction
+from pyumad.wire import DirectedSmp, Mad, ManagementClass, Record, RmppHeader, RmppType, SAHeader
+from pyumad.wire._names import printable
+
+_RUNG = 50  # columns between the rails
+_MARGIN = " " * 26  # the packet's number and time
+_SHORTEST_FOLD = 4  # segments
+_STATUS_NAMES = {
+    1: "no resources",
+    118: "total time too long",
+    119: "Last disagrees with PayloadLength",
+    120: "First disagrees with the segment",
+    121: "bad type",
+    122: "window too small",
+    123: "segment too big",
+    124: "illegal status",
+    125: "unsupported version",
+    126: "too many retries",
+    127: "unspecified",
+}
+
+
+def ladder(
+    transaction: Transaction, *, origin: float = 0.0, verbose: bool = False, keys: bool = False
+) -> Iterator[str]:
+    """Times are seconds since `origin`. `verbose` shows every segment and every field."""
+    opening = transaction.steps[0]
+    header = opening.packet.mad.header
+    yield (
+        f"#{transaction.number} {attributes.class_name(header)} "
+        f"{attributes.attribute_name(header)}, TID {header.tid:#018x}"
+    )
+    left, right = _ends(opening)
+    yield f"{_MARGIN}{left} {right:>{max(_RUNG + 1 - len(left), 0)}}"
+    for run in [[step] for step in transaction.steps] if verbose else _runs(transaction.steps):
+        step, label, numbers = run[0], _label(run[0]), str(run[0].number)
+        if len(run) > 1:
+            label = f"DATA {_segment(step)}-{_segment(run[-1])}"
+            numbers += f"-{run[-1].number}"
+        remarks = [*_remarks(step), *step.notes]
+        if (ends := _ends(step)) != (left, right):
+            remarks.append(" and ".join(ends))
+        when = step.packet.time - origin
+        yield f"{numbers:>13} {when:11.6f} {_rung(step, label)} {'; '.join(remarks)}".rstrip()
+        for violation in step.violations:
+            yield f"{_MARGIN}! violation: {violation}"
+        if verbose and step.message is not None:
+            yield from _details(step.message, keys)
+    for loose_end in transaction.loose_ends():
+        yield f"{_MARGIN}({loose_end})"
+
+
+def _ends(step: Step) -> tuple[str, str]:
+    packet = step.packet
+    if packet.mad.header.management_class == ManagementClass.DIRECTED_SMP:
+        smp = packet.mad.view(DirectedSmp)
+        hops = smp.initial_path[1 : smp.hop_count + 1]
+        return "requester", f"route {','.join(map(str, (0, *hops)))}"
+    source, destination = f"LID {packet.slid}", f"LID {packet.dlid}"
+    if packet.grh:
+        source, destination = f"{source} {packet.grh.sgid}", f"{destination} {packet.grh.dgid}"
+    return (source, destination) if step.forward else (destination, source)
+
+
+def _segment(step: Step) -> int:
+    return step.packet.mad.view(RmppHeader).segment
+
+
+def _runs(steps: list[Step]) -> Iterator[list[Step]]:
+    """Each step alone, but for consecutive middle segments with nothing to remark on."""
+
+    def run_of(placed: tuple[int, Step]) -> object:
+        index, step = placed
+        mad = step.packet.mad
+        if step.notes or step.violations or step.message is not None or not mad.is_rmpp():
+            return index
+        header = mad.view(RmppHeader)
+        if header.rmpp_type != RmppType.DATA or header.first or header.last:
+            return index
+        return step.forward, step.packet.lost, header.segment - index
+
+    for _, group in groupby(enumerate(steps), run_of):
+        run = [step for _, step in group]
+        yield from [run] if len(run) >= _SHORTEST_FOLD else ([step] for step in run)
+
+
+def _rung(step: Step, label: str) -> str:
+    line = "." if step.packet.rebuilt else "-"
+    body = f"{line * 2} {label} ".ljust(_RUNG - 1, line)
+    if step.forward:
+        return f"|{body}{'x' if step.packet.lost else '>'}|"
+    return f"|{'x' if step.packet.lost else '<'}{body}|"
+
+
+def _label(step: Step) -> str:
+    mad = step.packet.mad
+    method = attributes.method_name(mad.header)
+    if not mad.is_rmpp():
+        return f"{method} {attributes.attribute_name(mad.header)}"
+    header = mad.view(RmppHeader)
+    kind, value = header.rmpp_type, header.length_or_window
+    if kind == RmppType.ACK:
+        return f"ACK {header.segment}, window {value}"
+    if kind != RmppType.DATA:
+        meaning = _STATUS_NAMES.get(header.rmpp_status, "undefined")
+        return f"{str(kind).upper()} {header.rmpp_status}: {meaning}"
+    flags = " First" * header.first + " Last" * header.last
+    length = f", length {value:#x}" if value else ""
+    return f"{method + ' ' if header.first else ''}DATA {header.segment}{flags}{length}"
+
+
+def _remarks(step: Step) -> Iterator[str]:
+    if step.packet.rebuilt and _segment(step) == 1:
+        yield "rebuilt from the whole message"
+    if (message := step.message) is None:
+        return
+    header = message.header
+    if attributes.status_of(message):
+        yield f"status {attributes.status_name(message)}"
+    if header.modifier and step.forward:
+        yield f"modifier {header.modifier:#x}"
+    records = attributes.records(message)
+    if message.is_rmpp():
+        yield f"{len(attributes.payload(message))} bytes"
+    if records is not None and attributes.is_table(header):
+        yield f"{len(records)} {attributes.attribute_name(header)}{'s' * (len(records) != 1)}"
+    elif records and step.forward and header.management_class == ManagementClass.SA:
+        mask, fields = message.view(SAHeader).component_mask, records[0].FIELDS
+        selected = {
+            n: text for n, text in records[0].to_text().items() if fields[n].component & mask
+        }
+        if selected:
+            yield printable(" ".join(f"{name}={text}" for name, text in selected.items()))
+
+
+def _details(message: Mad, keys: bool) -> Iterator[str]:
+    records = attributes.records(message)
+    if records is None:
+        data = bytes(attributes.payload(message)).rstrip(b"\0")
+        for offset in range(0, len(data), 16):
+            yield f"{_MARGIN}    {offset:06x}  {data[offset : offset + 16].hex(' ')}"
+        return
+    for index, record in enumerate(records):
+        if attributes.is_table(message.header):
+            yield f"{_MARGIN}  record {index + 1}"
+        yield from _fields(record, keys)
+
+
+def _fields(record: Record, keys: bool, indent: str = f"{_MARGIN}    ") -> Iterator[str]:
+    width = max(map(len, record.FIELDS))
+    for name, text in record.to_text(keys=keys).items():
+        if isinstance(part := getattr(record, name), Record):
+            yield f"{indent}{name}"
+            yield from _fields(part, keys, f"{indent}  ")
+        else:
+            yield f"{indent}{name:{width}}  {printable(text)}"
