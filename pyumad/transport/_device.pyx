@@ -101,13 +101,17 @@ cdef class Device(Transport):
 
     def __init__(self, str path, describe, *, bint legacy=False):
         cdef bytes name = os.fsencode(path)
+        cdef const char *c_name = name
+        cdef int code
         self.path, self.describe = path, describe
         self.agents, self.reports = {}, []
         self.spares = [new_mad(MAD_SIZE) for _ in range(BURST)]
         # A read that is already blocked sleeps through the device's removal, so none may block.
-        self.fd = plain_open(name, O_RDWR | O_NONBLOCK | O_CLOEXEC)
+        with nogil:
+            self.fd = plain_open(c_name, O_RDWR | O_NONBLOCK | O_CLOEXEC)
+            code = errno
         if self.fd < 0:
-            raise open_error(path, errno)
+            raise open_error(path, code)
         self.ibsim = fcntl(self.fd, F_GETFD) < 0  # its descriptor is not the kernel's
         self.legacy = legacy or self.ibsim
         self.header_size = sizeof(ib_user_mad_hdr_old) if self.legacy else sizeof(ib_user_mad_hdr)

@@ -25,8 +25,11 @@ def read_attribute(str path):
 def exists(str path):
     """Whether the file is there, even if this user may not open it."""
     cdef bytes name = os.fsencode(path)
-    cdef int fd = plain_open(name, os.O_PATH | O_CLOEXEC)
-    if fd < 0:
-        return isinstance(OSError(errno, ""), PermissionError)
-    close(fd)
-    return True
+    cdef const char *c_name = name
+    cdef int flags = os.O_PATH | O_CLOEXEC, fd, code
+    with nogil:
+        fd = plain_open(c_name, flags)
+        code = errno
+        if fd >= 0:
+            close(fd)
+    return fd >= 0 or isinstance(OSError(code, ""), PermissionError)
