@@ -7,6 +7,8 @@ from pyumad._lazy import lazy_exports
 if TYPE_CHECKING:
     from pyumad.sim._faults import Fault, Faults
     from pyumad.sim._frame import Frame, GlobalRoute
+    from pyumad.sim._probe import Delivery, Probe
+    from pyumad.sim._routers import Routers
     from pyumad.sim._serve._server import Server
     from pyumad.sim._simulation import Simulation
 else:  # a client of a served fabric needs none of them
@@ -15,9 +17,21 @@ else:  # a client of a served fabric needs none of them
         {
             "pyumad.sim._faults": ["Fault", "Faults"],
             "pyumad.sim._frame": ["Frame", "GlobalRoute"],
+            "pyumad.sim._probe": ["Delivery", "Probe"],
+            "pyumad.sim._routers": ["Routers"],
             "pyumad.sim._serve._server": ["Server"],
             "pyumad.sim._simulation": ["Simulation"],
         },
     )
 
-__all__ = ["Fault", "Faults", "Frame", "GlobalRoute", "Server", "Simulation"]
+__all__ = [
+    "Delivery",
+    "Fault",
+    "Faults",
+    "Frame",
+    "GlobalRoute",
+    "Probe",
+    "Routers",
+    "Server",
+    "Simulation",
+]

@@ -15,6 +15,7 @@ from pyumad.wire import (
     MadHeader,
     ManagementClass,
     Method,
+    NodeType,
     PortState,
     SmpHeader,
     Status,
@@ -39,6 +40,8 @@ class Network:
         self.clock = clock
         self.faults = faults
         self.firmware: dict[int, Firmware] = {}  # by management class
+        self.fallbacks: dict[int, Firmware] = {}  # likewise, for what no agent has registered for
+        self.relay: Callable[[Port, Frame], Port | None] = lambda entry, frame: None  # by a router
         self.taps: list[Callable[[Frame], object]] = []
         self.watchers: list[Callable[[], object]] = []  # told when a link or a node comes or goes
         self.serial = count(1)  # for TIDs
@@ -53,6 +56,9 @@ class Network:
         delays = self.faults._strike(frame)
         seen = frame.copy() if self.taps else None
         entry = forward(port, frame) if delays and not port.node.dead else None
+        while entry is not None and frame.grh and is_in_transit(entry, frame):
+            way_out = self.relay(entry, frame)
+            entry = way_out and forward(way_out, frame)
         if entry is not None:
             for delay in delays:
                 arriving = frame if len(delays) == 1 else frame.copy()
@@ -89,7 +95,9 @@ class Network:
 
     def decline(self, port: Port, request: Frame) -> None:
         """Do as Linux does with a MAD that no agent has registered for."""
-        if request.mad.view(MadHeader).method in _ANSWERED:
+        header = request.mad.view(MadHeader)
+        fallback = self.fallbacks.get(header.management_class)
+        if not (fallback and fallback(port, request)) and header.method in _ANSWERED:
             self.answer(port, request, Status.UNSUPPORTED_ATTRIBUTE)
 
     def _arrive(self, entry: Port, frame: Frame) -> None:
@@ -185,6 +193,12 @@ class Network:
         if port.node.plugged and not port.node.dead:
             frame = Frame(mad, port.lid, settings.sm_lid, SMI_QP, SMI_QP, settings.sm_sl, qkey=0)
             self.transmit(port, frame)
+
+
+def is_in_transit(port: Port, frame: Frame) -> bool:
+    """Whether the frame has reached a router, and is for somewhere beyond it."""
+    at_router = port.node.type is NodeType.ROUTER
+    return at_router and frame.grh is not None and port.gid_index(frame.grh.dgid) is None
 
 
 def count_violation(port: Port, counter: str) -> None:

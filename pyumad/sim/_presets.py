@@ -18,6 +18,24 @@ _DEMO_LEAVES = {
 _DEMO_SPINES = ("spine1", "spine2")
 _DEMO_SLOW = {("leaf2", "archive"): LinkSpeed.QDR, ("leaf2", "spine2"): LinkSpeed.EDR}
 
+# GUID, LID and LMC. LID 4 is a router in one subnet and a switch in the other.
+_ROUTED = {
+    "switch-a": {
+        "a1": (0xA1, 1, 0),
+        "a2": (0xA2, 2, 0),
+        "switch-a": (0x20000A, 3, 0),
+        "router-A": (0x3000A0, 4, 1),
+        "router-B": (0x3000B0, 6, 0),
+    },
+    "switch-b": {
+        "b1": (0xB1, 11, 0),
+        "b2": (0xB2, 12, 0),
+        "switch-b": (0x20000B, 4, 0),
+        "router-A": (0x3000A0, 14, 1),
+        "router-B": (0x3000B0, 16, 0),
+    },
+}
+
 
 def _demo() -> Fabric:
     """Eight hosts on two leaves and two spines. `archive` is old, and one uplink is degraded."""
@@ -47,7 +65,34 @@ def _fat_tree(hosts: str) -> Fabric:
     return fabric.fat_tree(count)
 
 
-PRESETS: dict[str, Callable[..., Fabric]] = {"demo": _demo, "fat-tree:HOSTS": _fat_tree}
+def _routed() -> Fabric:
+    """Two subnets of one switch each. Router A has two LIDs in each, and router B has one."""
+    routed = Fabric()
+    for number, (switch_name, members) in enumerate(_ROUTED.items(), 1):
+        ends = []
+        for name, (guid, lid, lmc) in members.items():
+            if name == switch_name:
+                switch = routed.add_node(guid, NodeType.SWITCH, name, 8)
+                port = switch.port(0)
+            elif name.startswith("router"):
+                router = routed.get(guid) or routed.add_node(guid, NodeType.ROUTER, name, 2)
+                port, guid = router.port(number), guid + number
+                ends.append(port)
+            else:
+                port = routed.add_node(guid, NodeType.CA, name, 1).port(1)
+                ends.append(port)
+            port.guid, port.lid, port.lmc = GUID(guid), lid, lmc
+            port.prefix = 0xFEC0 << 48 | number
+        for position, port in enumerate(ends, 1):
+            routed.connect(switch.port(position), port, width=LinkWidth.X4, speed=LinkSpeed.HDR)
+    return routed
+
+
+PRESETS: dict[str, Callable[..., Fabric]] = {
+    "demo": _demo,
+    "fat-tree:HOSTS": _fat_tree,
+    "routed": _routed,
+}
 """By how each is written. What follows a colon is the function's argument."""
 
 

@@ -1,7 +1,11 @@
 """A simulated fabric, and what a test may do to it."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import cached_property
+from typing import TYPE_CHECKING
 
 from pyumad.errors import MethodOwnedError, NoPortError, OptionError, UnknownNodeError
 from pyumad.fabric import NodePort, TopologyError
@@ -19,9 +23,15 @@ from pyumad.sim._sma import SubnetAgent
 from pyumad.sim._subnet import Lids
 from pyumad.sim._umad import SimulatedUmad
 from pyumad.transport._base import Transport
-from pyumad.wire import GID, GUID, ManagementClass, PmaCapability
+from pyumad.wire import GID, GUID, ManagementClass, Method, NodeType, PmaCapability
 from pyumad.wire._codecs import parse_integer
 from pyumad.wire._headers import SMP_CLASSES
+
+if TYPE_CHECKING:
+    from pyumad.cm import QPAttributes, Route
+    from pyumad.sim._probe import Probe
+    from pyumad.sim._responder import Responder
+    from pyumad.sim._routers import Region, Routers
 
 Name = str | int | GID
 
@@ -29,7 +39,7 @@ Name = str | int | GID
 class Simulation:
     """A fabric in this process. Open its hosts' ports with `pyumad.open(sim=...)`.
 
-    `spec` is "demo", "fat-tree:HOSTS", the path of a topology file, or a `Fabric`. `loss` is the
+    `spec` is "demo", "fat-tree:HOSTS", "routed", a topology file or a `Fabric`. `loss` is the
     fraction of frames to lose, and `seed` decides which. With `realtime`, timeouts take real time.
     Without `sm`, the fabric starts as it does from power-on.
 
@@ -62,6 +72,12 @@ class Simulation:
             if port.lid
         }
         self._manager: SubnetManager | None = None
+        self._further_managers: list[SubnetManager] = []  # of the subnets beyond routers
+        self._regions: dict[Port, Region] = {}
+        if any(node.type is NodeType.ROUTER for node in self._nodes.values()):
+            self._regions = self.routers._region_of
+            self._responders: dict[Port, Responder] = {}
+            self._network.fallbacks[ManagementClass.CM] = self._respond
         if sm:
             self.start_sm()
 
@@ -129,32 +145,102 @@ class Simulation:
         with self._clock.lock:
             self._pma.capabilities[self._lookup(node).node] = capabilities
 
+    # Routers and data
+
+    @cached_property
+    def routers(self) -> Routers:
+        """The routers, and what each subnet's SA knows of them."""
+        from pyumad.sim._routers import Routers
+
+        with self._clock.lock:
+            return Routers(self._network, self._origin, self._lookup)
+
+    def probe(
+        self,
+        host: Name,
+        qp: QPAttributes,
+        peer: Name,
+        peer_qp: QPAttributes,
+        *,
+        alternate: bool = False,
+    ) -> Probe:
+        """Send a packet each way between two QPs, through the SLID check at each end."""
+        from pyumad.sim._probe import Endpoint, probe
+
+        ends = []
+        with self._clock.lock:
+            self._clock.run()
+            for name, settled in (host, qp), (peer, peer_qp):
+                vector = settled.alt_ah_attr if alternate else settled.ah_attr
+                if vector is None:
+                    raise OptionError(f"the QP of {name} has no alternate path")
+                port = self._end_port(name, vector.port_num)
+                ends.append(Endpoint(port, vector, settled.pkey_index, settled.path_mtu))
+            return probe(self._network, *ends)
+
+    def _predict(self, route: Route) -> list[Probe]:
+        """The probes of a route and its alternate, were a Linux host to accept it."""
+        from pyumad.sim._probe import predict
+
+        with self._clock.lock:
+            ends = map(self._lookup, (route.request.local_gid, route.request.remote_gid))
+            return predict(self._network, next(ends), next(ends), route)
+
+    def _respond(self, port: Port, frame: Frame) -> bool:
+        """Hosts beyond a router accept any connection, while no program there has the CM class."""
+        abroad = self._regions.get(port) is not self._regions[self._origin]
+        if not abroad or port.node.type is not NodeType.CA:
+            return False
+        if frame.mad.header.method is not Method.SEND:
+            return False
+        if port not in self._responders:
+            from pyumad.sim._responder import Responder
+
+            self._responders[port] = Responder(self._network, port)
+        self._responders[port].receive(frame)
+        return True
+
     # The subnet manager
 
     def stop_sm(self) -> None:
-        """Stop the built-in SM and its SA. The fabric keeps its LIDs and routes."""
+        """Stop each subnet's built-in SM and SA. The fabric keeps its LIDs and routes."""
         with self._clock.lock:
             self._clock.run()
             if self._manager:
                 self._manager.stop()
                 self._manager = None
+            while self._further_managers:
+                self._further_managers.pop().stop()
 
     def start_sm(self, node: Name | None = None) -> None:
-        """Start a new built-in SM in place of any other: on `node`, or else the nearest switch."""
+        """Start a new built-in SM in place of any other: on `node`, or else the nearest switch.
+
+        Each subnet beyond a router gets a new one too, on its first switch.
+        """
         with self._clock.lock:
             self.stop_sm()
             port = self._origin if node is None else self._end_port(node)
             if node is None and port.remote and port.remote.node.is_switch:
                 port = port.remote.end_port
-            known = port.node.identity.ports.get(port.number)
-            prefix = known.prefix if known else None
-            try:
-                self._manager = SubnetManager(self._layer(port), self._lids, prefix)
-            except OSError:
-                raise MethodOwnedError(
-                    f"cannot start the SM on {port}: an agent there already receives its methods"
-                ) from None
+            self._manager = self._manage(port)
+            for region in dict.fromkeys(self._regions.values()):
+                if region is not self._regions.get(port) and region.seat.node.plugged:
+                    self._further_managers.append(self._manage(region.seat))
             self._clock.run()
+
+    def _manage(self, port: Port) -> SubnetManager:
+        region = self._regions.get(port)
+        known = region or port.node.identity.ports.get(port.number)
+        try:
+            manager = SubnetManager(self._layer(port), self._lids, known.prefix if known else None)
+        except OSError:
+            raise MethodOwnedError(
+                f"cannot start the SM on {port}: an agent there already receives its methods"
+            ) from None
+        if region:
+            manager.subnet.region = region
+            region.seat_sa(port)
+        return manager
 
     # For the rest of pyumad
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from functools import lru_cache
+from typing import TYPE_CHECKING
 
 from pyumad.fabric import TopologyError
 from pyumad.sim._clock import Clock
@@ -11,6 +12,9 @@ from pyumad.wire import PortState
 from pyumad.wire._port_info import PortInfo
 from pyumad.wire._smp_attributes import SMInfo, SMState
 from pyumad.wire._values import DEFAULT_GID_PREFIX, MAX_UNICAST_LID
+
+if TYPE_CHECKING:
+    from pyumad.sim._routers import Region
 
 # OpenSM's defaults, as time exponents.
 SUBNET_TIMEOUT = 18
@@ -32,6 +36,7 @@ class Subnet:
         self.sm_port = sm_port
         self.clock = clock
         self.prefix = prefix or DEFAULT_GID_PREFIX
+        self.region: Region | None = None  # on a fabric that has routers
         self.sweeps = 0  # what was worked out from the subnet is stale once this has changed
         self.nodes: list[Node] = []  # in order of GUID, like `end_ports`
         self.end_ports: list[Port] = []

@@ -60,5 +60,6 @@ def recorded_subnet():
     for node in records(NodeRecord, vector("NodeRecord_all")[1]):
         topology.port(node.port_guid).lid = node.lid
     simulation = Simulation(topology, sm=False)
+    simulation.routers.set_prefix_routes("H0", [(0xFEC0000000000002, None)])
     simulation.start_sm("H0")
     return Desk(simulation, H1)

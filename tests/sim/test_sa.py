@@ -28,7 +28,7 @@ TRUSTED = {"sm_key": 1}
 PATH_CASES = {
     case["name"]: case
     for case in json.loads((RECORDINGS / "cases.json").read_text())
-    if case["name"].startswith("path-") and "-routed-" not in case["name"]  # no prefix routes here
+    if case["name"].startswith("path-")
 }
 
 

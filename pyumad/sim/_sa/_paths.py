@@ -47,7 +47,7 @@ def paths(query: Query[PathRecord]) -> Iterator[bytes]:
     service_id = PathRecord.mask("service_id")
     if query.header.component_mask & service_id not in (0, service_id):
         raise Refusal(SAStatus.INSUFFICIENT_COMPONENTS)
-    sources, destinations = _ports(query, "sgid", "slid"), _ports(query, "dgid", "dlid")
+    sources, destinations = named_ports(query, "sgid", "slid"), named_ports(query, "dgid", "dlid")
 
     template = query.template
     slid = template.slid if query.has("slid") else None
@@ -73,7 +73,7 @@ def check_selections(query: Query[Any]) -> None:
             raise Refusal(SAStatus.INVALID_REQUEST)
 
 
-def _ports(query: Query[PathRecord], gid_field: str, lid_field: str) -> list[Port]:
+def named_ports(query: Query[PathRecord], gid_field: str, lid_field: str) -> list[Port]:
     """The port that the GID or the LID names, if the requester may know of it; or every port."""
     ports = query.end_ports(lid_field)
     if ports and query.has(gid_field):

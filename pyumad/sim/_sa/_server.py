@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 from pyumad import wire
 from pyumad.rmpp import Limits
-from pyumad.sim._sa._paths import paths
 from pyumad.sim._sa._query import Query, R, Refusal
+from pyumad.sim._sa._routed_paths import any_paths
 from pyumad.sim._sa._tables import TABLES
 from pyumad.sim._subnet import Subnet
 from pyumad.wire import Mad, Method, Record, SAHeader, SAStatus, Status
@@ -57,7 +57,7 @@ class SubnetAdministrator:
 
         for kind, table in TABLES.items():
             self.serve(kind, table)
-        self.serve(wire.PathRecord, paths)
+        self.serve(wire.PathRecord, any_paths)
         for kind in wire.MCMemberRecord, wire.ServiceRecord, wire.InformInfoRecord:
             self.serve(kind, lambda query: ())  # nothing can join, register or subscribe
         for writable in _WRITABLE:

@@ -1,0 +1,330 @@
+"""`port.cm`: it joins the state machine to a port."""
+
+from collections.abc import Callable
+from functools import cached_property, partial
+from random import Random
+from typing import NamedTuple
+
+from pyumad.cm._check import check
+from pyumad.cm._connection import AsyncConnection, Connection, Handshake, exponent
+from pyumad.cm._errors import HandshakeTimeoutError, RejectedError
+from pyumad.cm._exchange import Exchange, Surroundings
+from pyumad.cm._listener import (
+    Advertisement,
+    AsyncAdvertisement,
+    AsyncListener,
+    Listener,
+    Policy,
+    RouterSource,
+)
+from pyumad.cm._manager import Manager, Taker
+from pyumad.cm._qp import AddressVector, Leg, ack_timeout, attributes
+from pyumad.cm._route import Route, Verdict
+from pyumad.cm._states import AWAITING_REP, Event, State
+from pyumad.cm._strategies import Destination, Planner
+from pyumad.engine._channel import Channel
+from pyumad.engine._driver import Driver
+from pyumad.engine._front import Blocking, blocking, blocking_opening, opening
+from pyumad.engine._sync import Signal
+from pyumad.errors import MethodOwnedError, OptionError
+from pyumad.sa import AsyncSAClient
+from pyumad.transport._registration import Registration
+from pyumad.wire import GID, GUID, Address, ManagementClass, Method, seconds
+from pyumad.wire._cm_messages import (
+    CM_CLASS_VERSION,
+    REP,
+    REQ,
+    SIDR_REP,
+    SIDR_REQ,
+    RejectReason,
+    SIDRStatus,
+    TransportType,
+)
+
+MAX_BACKLOG = 65536
+_MAX_RETRIES = 15
+_LONGEST_CLOSE = 15.0  # seconds. A peer chose its timers, and may not hold us up with them.
+
+
+class DatagramService(NamedTuple):
+    """Where to send to a UD service, under the names of `struct ibv_send_wr`."""
+
+    remote_qpn: int
+    remote_qkey: int
+    ah_attr: AddressVector
+    private_data: bytes
+
+
+class AsyncCMClient:
+    """Routes and connections. Only `route` and `check` work while Linux's ib_cm has the port."""
+
+    def __init__(self, driver: Driver, sa: AsyncSAClient) -> None:
+        self._driver, self._sa = driver, sa
+        self._planner = Planner(driver, sa)
+        self._random = Random()
+        self._listeners: dict[int, AsyncListener] = {}
+        self._advertised: dict[int, Callable[[SIDR_REQ], SIDR_REP]] = {}
+
+    async def route(
+        self,
+        destination: Destination,
+        *,
+        strategy: str = "local",
+        alternate: bool = True,
+        pkey: int | None = None,
+        mtu: int | None = None,
+        remote_sa: GID | str | None = None,
+    ) -> Route:
+        """The way to a GID in any subnet, or to a LID, GUID or description in this one.
+
+        `strategy` is "local", "remote-sa" or "reversed". With `alternate`, a second path is sought
+        through another router. `mtu` is an upper bound. `remote_sa` is the GID of the
+        destination's SA, by default its prefix with the GUID 0x0200000000000002.
+        """
+        return await self._planner.route(
+            destination, strategy, alternate=alternate, pkey=pkey, mtu=mtu, remote_sa=remote_sa
+        )
+
+    async def check(
+        self,
+        destination: Destination,
+        *,
+        pkey: int | None = None,
+        mtu: int | None = None,
+        remote_sa: GID | str | None = None,
+    ) -> list[Verdict]:
+        """Try every strategy, and say of each what the SAs can and cannot tell."""
+        return await check(self._planner, destination, pkey, mtu, remote_sa)
+
+    @opening
+    async def connect(
+        self,
+        to: Destination | Route,
+        service_id: int,
+        *,
+        qpn: int,
+        private_data: bytes = b"",
+        transport: str = "rc",
+        psn: int | None = None,
+        responder_resources: int = 0,
+        initiator_depth: int = 0,
+        retry_cnt: int = 7,
+        rnr_retry: int = 7,
+        flow_control: bool = True,
+        srq: bool = False,
+        timeout: float | None = None,
+        retries: int | None = None,
+        establish: bool = True,
+    ) -> AsyncConnection:
+        """Connect our QP `qpn` to a service, by a route or by the default one to a destination.
+
+        Each side has `timeout` seconds, and the path's round trip, to answer each of `retries` + 1
+        tries; both default to the port's. With `establish=False` this returns on the REP, so that
+        the QP can be made ready before `Connection.establish` tells the peer that it is.
+        """
+        wait, retries = self._patience(timeout, retries)
+        request = REQ(
+            service_id=service_id,
+            qpn=qpn,
+            starting_psn=self._random.getrandbits(24) if psn is None else psn,
+            responder_resources=responder_resources,
+            initiator_depth=initiator_depth,
+            retry_count=retry_cnt,
+            rnr_retry_count=rnr_retry,
+            flow_control=flow_control,
+            srq=srq,
+            local_response_timeout=wait,
+            remote_response_timeout=wait,
+            max_retries=retries,
+            private_data=private_data,
+        ).replace(transport=transport)
+        if request.transport not in (TransportType.RC, TransportType.UC):
+            raise OptionError(f"the transport is rc or uc, not {transport!r}")
+        manager = self._manager
+        route = to if isinstance(to, Route) else await self.route(to)
+        round_trip = 2 * seconds(route.packet_lifetime)
+        request = request.replace(pkey=route.pkey, mtu=route.mtu, primary=route.request)
+        if route.alternate:
+            request = request.replace(alternate=route.alternate.request)
+
+        self._driver.check()
+        exchange = manager.connect(request, route.messages, round_trip)
+        exchange.detour = route.alternate and route.alternate.messages
+        handshake = Handshake(self._driver, exchange)
+        await handshake.leave(AWAITING_REP)
+
+        reply = exchange.message(REP)
+        legs = [
+            Leg(path.active, ack_timeout(reply.target_ack_delay, path.packet_lifetime))
+            for path in (route, route.alternate)
+            if path
+        ]
+        qp = attributes(request, reply, legs, route.messages.pkey_index, passive=False)
+        connection = AsyncConnection(handshake, qp)
+        if establish:
+            await connection.establish()
+        return connection
+
+    @opening
+    async def listen(
+        self,
+        service_id: int,
+        *,
+        backlog: int = 128,
+        router_from: RouterSource = "packet",
+        ignore_lids: bool = False,
+    ) -> AsyncListener:
+        """Take the REQs for a service ID. Past `backlog` waiting, further ones are rejected.
+
+        Where a routed REQ has permissive LIDs, our router is the one that the "packet" came from,
+        or the one that our "sa" names. `ignore_lids` treats every routed REQ so, for peers that put
+        their own subnet's LIDs there.
+        """
+        if not 0 < backlog <= MAX_BACKLOG:
+            raise OptionError(f"a backlog is 1 to {MAX_BACKLOG} requests, not {backlog}")
+        if router_from not in ("packet", "sa"):
+            raise OptionError(f"router_from is 'packet' or 'sa', not {router_from!r}")
+        self._claim(service_id, service_id in self._listeners)
+        policy = Policy(backlog, router_from, ignore_lids)
+        withdraw = partial(self._listeners.pop, service_id)
+        listener = AsyncListener(self._driver, self._sa, self._random, policy, withdraw)
+        self._listeners[service_id] = listener
+        return listener
+
+    async def resolve(
+        self,
+        to: Destination | Route,
+        service_id: int,
+        *,
+        private_data: bytes = b"",
+        timeout: float | None = None,
+        retries: int | None = None,
+    ) -> DatagramService:
+        """Ask a port, by SIDR, which of its UD QPs gives a service."""
+        wait, retries = self._patience(timeout, retries)
+        request, manager = SIDR_REQ(service_id=service_id, private_data=private_data), self._manager
+        route = to if isinstance(to, Route) else await self.route(to, alternate=False)
+        self._driver.check()
+        each = seconds(wait) + 2 * seconds(route.packet_lifetime)
+        exchange = manager.resolve(request.replace(pkey=route.pkey), route.messages, each, retries)
+        handshake = Handshake(self._driver, exchange)
+        try:
+            await handshake.changed.until(lambda: exchange.ended_by)
+        finally:
+            handshake.give_up()
+        self._driver.check()
+
+        opening = f"cannot resolve service {service_id:#x} at {route.request.remote_gid}"
+        if exchange.ended_by is not Event.SIDR_REP:
+            raise HandshakeTimeoutError(
+                f"{opening}: no SIDR_REP came from {route.messages}. Check that the peer is up "
+                "and runs a connection manager, or raise the timeout."
+            )
+        reply = exchange.message(SIDR_REP)
+        if reply.status is not SIDRStatus.SUCCESS:
+            absent = reply.status is SIDRStatus.UNSUPPORTED
+            raise RejectedError(
+                f"{opening}: {'nothing there gives it' if absent else 'the peer refused'} "
+                f"(status {reply.status:d}, {reply.status})",
+                reason=reply.status,
+                info=reply.info[: reply.info_length],
+                private_data=reply.private_data,
+            )
+        return DatagramService(reply.qpn, reply.qkey, route.active, reply.private_data)
+
+    @opening
+    async def advertise(
+        self,
+        service_id: int,
+        *,
+        qpn: int,
+        qkey: int,
+        private_data: bytes = b"",
+        admit: Callable[[bytes], bool] | None = None,
+    ) -> AsyncAdvertisement:
+        """Answer the SIDR_REQs for a service ID with a UD QP.
+
+        `admit` is given each one's private data, and may refuse it. It must not wait.
+        """
+        reply = SIDR_REP(qpn=qpn, qkey=qkey, private_data=private_data)
+        self._claim(service_id, service_id in self._advertised)
+
+        def answer(request: SIDR_REQ) -> SIDR_REP:
+            admitted = admit is None or admit(request.private_data)
+            return reply if admitted else SIDR_REP(status=SIDRStatus.REJECT)
+
+        self._advertised[service_id] = answer
+        return AsyncAdvertisement(self._driver, partial(self._advertised.pop, service_id))
+
+    @cached_property
+    def _manager(self) -> Manager:
+        """Made on first use, since it takes the class from every other program on the port."""
+        driver, port = self._driver, self._sa._connection.local()
+        registration = Registration(ManagementClass.CM, CM_CLASS_VERSION, frozenset({Method.SEND}))
+        try:
+            channel = Channel(driver, registration, listener=lambda mad: manager.receive(mad))
+        except MethodOwnedError:
+            raise MethodOwnedError(
+                f"another connection manager has {port}, and a port can have only one. It is "
+                "usually the kernel's ib_cm module, which IPoIB and the RDMA CM load: see "
+                "`lsmod | grep ib_cm`. On a host that can do without them, unload those and then "
+                "ib_cm with `modprobe -r`. `pyumad cm route` and `cm check` work regardless."
+            ) from None
+        surroundings = Surroundings(channel.post, driver.call_later)
+        guid = port.node_guid or GUID()
+        manager = Manager(surroundings, guid, self._random, self._admit, self._look_up)
+        driver.at_close(self._end_all)
+        driver.keep_running()
+        return manager
+
+    def _claim(self, service_id: int, taken: bool) -> None:
+        REQ(service_id=service_id)  # refuses one that does not fit
+        if taken:
+            raise OptionError(f"this port already serves service ID {service_id:#x}")
+        self._driver.check()
+        _ = self._manager
+
+    def _patience(self, timeout: float | None, retries: int | None) -> tuple[int, int]:
+        options = self._driver.options
+        if retries is None:
+            retries = min(options.retries, _MAX_RETRIES)
+        if not 0 <= retries <= _MAX_RETRIES:
+            raise OptionError(f"a CM message is retried 0 to {_MAX_RETRIES} times, not {retries}")
+        return exponent(options.timeout if timeout is None else timeout), retries
+
+    def _admit(self, request: REQ, arrival: Address) -> Taker | RejectReason:
+        listener = self._listeners.get(request.service_id)
+        return listener._admit(request, arrival) if listener else RejectReason.INVALID_SERVICE_ID
+
+    def _look_up(self, request: SIDR_REQ) -> SIDR_REP | None:
+        answer = self._advertised.get(request.service_id)
+        return answer(request) if answer else None
+
+    async def _end_all(self) -> None:
+        """Disconnect everything at once, so that dead peers time out together."""
+        for listener in list(self._listeners.values()):
+            await listener.close()
+        unconfirmed: set[Exchange] = set()
+        changed = Signal(self._driver)
+
+        def note(exchange: Exchange) -> None:
+            unconfirmed.discard(exchange)
+            changed.notify()
+
+        for exchange in list(self._manager.exchanges.values()):
+            exchange.act(Event.CLOSE)
+            if exchange.state is State.DREQ_SENT:
+                unconfirmed.add(exchange)
+                exchange.watchers.append(partial(note, exchange))
+        await changed.until(lambda: not unconfirmed, _LONGEST_CLOSE)
+
+
+class CMClient(Blocking[AsyncCMClient]):
+    """Routes and connections. Only `route` and `check` work while Linux's ib_cm has the port."""
+
+    route = blocking(AsyncCMClient.route)
+    check = blocking(AsyncCMClient.check)
+    connect = blocking_opening(AsyncCMClient.connect, Connection)
+    listen = blocking_opening(AsyncCMClient.listen, Listener)
+    resolve = blocking(AsyncCMClient.resolve)
+    advertise = blocking_opening(AsyncCMClient.advertise, Advertisement)
