@@ -5,7 +5,21 @@ from typing import TYPE_CHECKING
 from pyumad._lazy import lazy_exports
 
 if TYPE_CHECKING:
-    from pyumad import aio, engine, errors, fabric, pma, rmpp, sa, sim, smp, transport, wire
+    from pyumad import (
+        aio,
+        cm,
+        engine,
+        errors,
+        fabric,
+        multicast,
+        pma,
+        rmpp,
+        sa,
+        sim,
+        smp,
+        transport,
+        wire,
+    )
     from pyumad._port import Port, open
     from pyumad.errors import Error
     from pyumad.smp import Route
@@ -35,12 +49,14 @@ __all__ = [
     "aio",
     "best",
     "bits",
+    "cm",
     "engine",
     "errors",
     "exactly",
     "fabric",
     "greater_than",
     "less_than",
+    "multicast",
     "open",
     "pma",
     "ports",
@@ -57,9 +73,11 @@ __getattr__ = lazy_exports(
     {
         "pyumad": [
             "aio",
+            "cm",
             "engine",
             "errors",
             "fabric",
+            "multicast",
             "pma",
             "rmpp",
             "sa",

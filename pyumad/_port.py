@@ -19,13 +19,15 @@ from pyumad.wire import GID
 if TYPE_CHECKING:
     from os import PathLike
 
+    from pyumad.cm import AsyncCMClient, CMClient
     from pyumad.engine import Agent, AsyncAgent
     from pyumad.fabric import Counters, Fabric, NodePort
     from pyumad.fabric._finder import Name
     from pyumad.fabric._forwarding import ForwardingTable
     from pyumad.fabric._link_control import AsyncLinkControl, LinkControl
     from pyumad.fabric._sweep import Progress
-    from pyumad.fabric._trace import Hop
+    from pyumad.fabric._walk import Hop
+    from pyumad.multicast import AsyncMulticastClient, MulticastClient
     from pyumad.pma import AsyncPMAClient, PMAClient
     from pyumad.rmpp import Limits
     from pyumad.sa import AsyncSAClient, SAClient
@@ -51,11 +53,25 @@ class AsyncPort(AsyncResource):
         return AsyncSAClient(self._driver)
 
     @cached_property
+    def multicast(self) -> AsyncMulticastClient:
+        """Multicast groups, and this port's memberships."""
+        from pyumad.multicast import AsyncMulticastClient
+
+        return AsyncMulticastClient(self._driver, self.sa)
+
+    @cached_property
+    def cm(self) -> AsyncCMClient:
+        """The connection manager, and routes across subnets."""
+        from pyumad.cm import AsyncCMClient
+
+        return AsyncCMClient(self._driver, self.sa)
+
+    @cached_property
     def smp(self) -> AsyncSMPClient:
         """Each node's subnet management agent."""
         from pyumad.smp import AsyncSMPClient
 
-        return AsyncSMPClient(self._driver)
+        return AsyncSMPClient(self._driver, lambda kind: self.sa.table(kind))
 
     @cached_property
     def pma(self) -> AsyncPMAClient:
@@ -153,6 +169,20 @@ class Port(Resource[AsyncPort]):
         from pyumad.sa import SAClient
 
         return SAClient(self._driver.call(lambda: self._core.sa))
+
+    @cached_property
+    def multicast(self) -> MulticastClient:
+        """Multicast groups, and this port's memberships."""
+        from pyumad.multicast import MulticastClient
+
+        return MulticastClient(self._driver.call(lambda: self._core.multicast))
+
+    @cached_property
+    def cm(self) -> CMClient:
+        """The connection manager, and routes across subnets."""
+        from pyumad.cm import CMClient
+
+        return CMClient(self._driver.call(lambda: self._core.cm))
 
     @cached_property
     def smp(self) -> SMPClient:

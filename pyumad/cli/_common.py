@@ -7,13 +7,15 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import click
 
 import pyumad
-from pyumad.cli._keys import key_from
+from pyumad.cli import _keys
 
 if TYPE_CHECKING:
     from pyumad.sim import Simulation
     from pyumad.wire import GUID
 
 F = TypeVar("F", bound=Callable[..., Any])
+
+_MAX_SECONDS = 366 * 86_400
 
 
 class Settings:
@@ -24,15 +26,19 @@ class Settings:
     json: bool = False
     timeout: int = 1000
     retries: int = 3
+    deadline: float | None = None
     window: int | None = None
     rmpp: Any = "auto"
     capture: str | None = None
+    m_key_file: str | None = None
+    sm_key_file: str | None = None
     show_keys: bool = False
     node_name_map: str | None = None
     sim: str | None = None
     sim_host: str | None = None
     sim_loss: float = 0.0
     sim_seed: int = 0
+    simulated: "Simulation | str | None" = None  # the fabric that `open` used
 
     def simulation(self, *, realtime: bool = False) -> "Simulation | str | None":
         """The fabric of --sim. A command that runs until it is stopped asks for real time."""
@@ -53,18 +59,20 @@ class Settings:
         )
 
     def open(self, *, realtime: bool = False) -> "pyumad.Port":
+        self.simulated = self.simulation(realtime=realtime)
         return pyumad.open(
             self.ca,
             self.port,
             timeout=self.timeout / 1000,
             retries=self.retries,
+            deadline=self.deadline,
             window=self.window,
             rmpp=self.rmpp,
-            m_key=key_from("PYUMAD_M_KEY"),
-            sm_key=key_from("PYUMAD_SM_KEY"),
+            m_key=_keys.m_key(self.m_key_file),
+            sm_key=_keys.sm_key(self.sm_key_file),
             capture=self.capture,
             capture_keys=self.show_keys,
-            sim=self.simulation(realtime=realtime),
+            sim=self.simulated,
             sim_host=self.sim_host,
         )
 
@@ -76,12 +84,24 @@ class Settings:
 
 pass_settings = click.make_pass_decorator(Settings, ensure=True)
 
+
+def seconds(text: str) -> float:
+    value = float(text)
+    if not 0 < value <= _MAX_SECONDS:
+        raise ValueError(f"{text} is not a number of seconds above 0 and up to {_MAX_SECONDS:,}")
+    return value
+
+
 _OPTIONS: list[tuple[list[str], dict[str, Any]]] = [
     (["-C", "--ca"], {"metavar": "NAME", "help": "The adapter. [default: the first active]"}),
     (["-P", "--port"], {"metavar": "N", "type": click.IntRange(0, 254), "help": "Its port."}),
     (["--json"], {"is_flag": True, "help": "Write JSON, for programs."}),
     (["--timeout"], {"metavar": "MS", "type": int, "help": "For each try. [default: 1000]"}),
     (["--retries"], {"metavar": "N", "type": int, "help": "Tries after the first. [default: 3]"}),
+    (
+        ["--deadline"],
+        {"metavar": "SECONDS", "type": seconds, "help": "End the run by then, with what it has."},
+    ),
     (
         ["--window"],
         {"metavar": "N", "type": int, "help": "Requests in flight. [default: 8 SMPs, 32 others]"},
@@ -94,6 +114,21 @@ _OPTIONS: list[tuple[list[str], dict[str, Any]]] = [
         },
     ),
     (["--capture"], {"metavar": "FILE", "help": "Write every MAD to a pcap file."}),
+    (
+        ["--m-key-file"],
+        {
+            "metavar": "FILE",
+            "help": "One M_Key, or OpenSM's guid2mkey. "
+            "[env: PYUMAD_M_KEY_FILE, or the key itself in PYUMAD_M_KEY]",
+        },
+    ),
+    (
+        ["--sm-key-file"],
+        {
+            "metavar": "FILE",
+            "help": "The SM_Key. [env: PYUMAD_SM_KEY_FILE, or the key itself in PYUMAD_SM_KEY]",
+        },
+    ),
     (["--show-keys"], {"is_flag": True, "help": "Keep secret keys in output and captures."}),
     (["--node-name-map"], {"metavar": "FILE", "help": "Names for nodes, by GUID."}),
     (
@@ -118,6 +153,10 @@ def _store(context: click.Context, parameter: click.Parameter, value: object) ->
     context.obj = settings
     if value is not None and value is not False:
         setattr(settings, parameter.name or "", value)
+    if parameter.name == "deadline" and isinstance(value, float):
+        from pyumad.cli._deadline import backstop
+
+        context.find_root().with_resource(backstop(value))
 
 
 def common_options(*, listed: bool = False) -> Callable[[F], F]:

@@ -1,10 +1,16 @@
 """The node that a command's argument names."""
 
+from collections.abc import Iterable
+from typing import TYPE_CHECKING
+
 from pyumad import Port
 from pyumad.cli._common import Settings
 from pyumad.errors import AmbiguousNodeError
 from pyumad.wire import GID, GUID
 from pyumad.wire._names import addresses
+
+if TYPE_CHECKING:
+    from pyumad.fabric import Node
 
 
 def mapped_name(settings: Settings, name: str) -> str:
@@ -14,6 +20,12 @@ def mapped_name(settings: Settings, name: str) -> str:
     if len(guids) > 1:
         raise AmbiguousNodeError(name, guids)
     return str(guids[0]) if guids else name
+
+
+def rename(settings: Settings, nodes: "Iterable[Node]") -> None:
+    """Give nodes their names from the node name map."""
+    for node in nodes:
+        node.description = settings.node_names.get(node.guid, node.description)
 
 
 def lid_of(port: Port, settings: Settings, name: str) -> int:
