@@ -1,0 +1,296 @@
+"""`pyumad decode` on files that our writer had no part in."""
+
+import gzip
+import io
+import struct
+from pathlib import Path
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from pyumad._trace import CaptureFile, _transactions, ladder, steps, to_json, transactions
+from pyumad.errors import MalformedError
+from tests.rigs.captures import frame, ibdump, wireshark_tool
+from tests.rigs.cli import pyumad
+from tests.rigs.rmpp import ABORT, ACK, DATA, FIRST, GET_TABLE, LAST, STOP, headers, packet
+
+
+def kernel_frames():
+    lines = (Path(__file__).parents[1] / "data/kernel-rmpp.txt").read_text().splitlines()[1:]
+    ends = {"c2s": (3, 1), "s2c": (1, 3)}
+    return [frame(bytes.fromhex(mad), *ends[side]) for side, mad in map(str.split, lines)]
+
+
+KERNEL = kernel_frames()
+QUERY = frame(headers(GET_TABLE).ljust(256, b"\0"))
+
+
+def data(number, length=0, flags=0, *, stride=8, attribute=0x20, **options):
+    mad = bytearray(packet(DATA, number, length, flags=flags, **options))
+    struct.pack_into(">H", mad, 16, attribute)
+    struct.pack_into(">H", mad, 44, stride // 8)
+    return frame(mad, 1, 3)
+
+
+def ack(number, window, kind=ACK, **options):
+    return frame(packet(kind, number, window, method=GET_TABLE, **options))
+
+
+@pytest.fixture
+def decode(tmp_path):
+    def run(content, *options):
+        path = tmp_path / "in.pcap"
+        path.write_bytes(content if isinstance(content, bytes) else ibdump(content))
+        return pyumad("decode", path, *options)
+
+    return run
+
+
+def marks(result):
+    return {mad["packet"]: mad["violations"] for mad in result.json if mad["violations"]}
+
+
+def test_linuxs_rmpp_is_reassembled_and_gets_no_mark(decode):
+    result = decode(KERNEL, "--json", "--check")
+    assert (result.status, len(result.json), marks(result)) == (0, 128, {})
+    assert not any(mad["notes"] for mad in result.json)
+    tables = [mad for mad in result.json if mad["records"] is not None]
+    assert [(t["class"], t["method"], t["attribute"], len(t["records"])) for t in tables] == [
+        ("sa", "GetTableResp", "NodeRecord", 17),
+        ("sa", "GetTableResp", "PortInfoRecord", 33),
+        ("sa", "GetTableResp", "PathRecord", 289),
+        ("sa", "GetTableResp", "ServiceRecord", 0),
+    ]
+    assert {"ca5", "ca7", "ca14"} < {node["description"] for node in tables[0]["records"]}
+
+
+def test_a_transaction_is_drawn_as_a_ladder(decode):
+    assert decode(KERNEL[:13]).out.splitlines() == [
+        "#1 sa NodeRecord, TID 0x0000001509ce7288",
+        "                          LID 3                                          LID 1",
+        "            1    0.000000 |-- GetTable NodeRecord -------------------------->|",
+        "            2    0.000100 |<-- GetTableResp DATA 1 First, length 0x838 ------|",
+        "            3    0.000200 |-- ACK 1, window 65 ----------------------------->|",
+        "         4-11    0.000300 |<-- DATA 2-9 -------------------------------------|",
+        "           12    0.001100 |<-- DATA 10 Last, length 0x7c --------------------|"
+        " 1904 bytes; 17 NodeRecords",
+        "           13    0.001200 |-- ACK 10, window 65 ---------------------------->|",
+        "",
+        "MADs: 13, other packets: 0, violations: 0",
+    ]
+
+
+def test_each_fault_of_june_2005_is_marked(decode):
+    trace = [
+        data(1, 0x370, FIRST),
+        ack(1, 6, resp_time=14),
+        data(2, 0x370),
+        data(3, 0x370),
+        data(4, 0x34, LAST),
+        ack(1, 6, resp_time=14),
+        data(5, 0x34),
+    ]
+    result = decode(trace, "--json")
+    middle = "PayloadLength is {} in a middle segment; it must be 0".format
+    assert marks(result) == {
+        3: [middle("0x370")],
+        4: [middle("0x370")],
+        5: [
+            "the first PayloadLength was 0x370, but the segments add up to 0x2c8: "
+            "it counts the padding"
+        ],
+        7: [middle("0x34"), "segment 5 comes after Last, which was segment 4"],
+    }
+    assert (result.json[4]["length"], len(result.json[4]["records"])) == (632, 79)
+    assert result.json[5]["notes"] == ["repeated: segment 2 may be lost"]
+    text = decode(trace, "--check")
+    assert (text.status, text.out.count("! violation: ")) == (4, 5)
+
+
+OPENING = [data(1, 0, FIRST), ack(1, 9)]
+
+
+@pytest.mark.parametrize(
+    ("trace", "words"),
+    [
+        ([data(1, 0, FIRST, version=2)], "RMPP version 2"),
+        ([ack(1, 1, kind=9)], "RMPP type 9"),
+        ([data(1, 0, FIRST, status=1)], "status 1 is not allowed in DATA"),
+        ([ack(0, 0, STOP, status=118)], "status 118 is not allowed in STOP"),
+        ([ack(0, 0, ABORT, status=1)], "status 1 is not allowed in ABORT"),
+        ([data(0)], "numbered from 1"),
+        ([data(1)], "lacks the First flag"),
+        ([*OPENING, data(2, 0, FIRST)], "has the First flag"),
+        ([data(1, 221, FIRST | LAST)], "must be 20 to 220"),
+        ([data(1, 19, FIRST | LAST)], "must be 20 to 220"),
+        ([data(1, 0, FIRST), data(2)], "beyond the window, which ends at 1"),
+        ([*OPENING, ack(1, 0)], "the window ends at 0"),
+        ([*OPENING, ack(2, 9)], "never sent"),
+        ([*OPENING, data(3), data(2, 28, LAST)], "Last is on segment 2, but 3 was sent"),
+        ([data(1, 440, FIRST), ack(1, 9), data(2)], "without Last"),
+        ([data(1, 90, FIRST | LAST, stride=64)], "70 bytes are not a whole number of 64-byte"),
+        ([QUERY, data(1, 20, FIRST | LAST)], "was for PathRecord, not LinkRecord"),
+        ([QUERY, data(1, 20, FIRST | LAST, method=0x81, attribute=0x35)], "GetResp does not"),
+        ([frame(bytes([1, 0x81, 1, 0x81]).ljust(256, b"\0"), qp=0)], "direction bit"),
+    ],
+)
+def test_a_violation_is_marked_once_and_where_it_shows(decode, trace, words):
+    ((number, (mark,)),) = marks(decode(trace, "--json")).items()
+    assert (number, words in mark) == (len(trace), True), mark
+
+
+@pytest.mark.parametrize(
+    ("frames", "remark"),
+    [
+        (KERNEL[:1] * 2, "(no answer)"),
+        (KERNEL[5:13], "(the request was not seen)"),
+        (KERNEL[:6], "(the answer is incomplete: segment 5 was not seen)"),
+        ([*OPENING, ack(0, 0, ABORT, status=118)], "ABORT 118: total time too long"),
+        ([*OPENING, data(2, 28, LAST), data(1, 28, FIRST | LAST)], "starts again"),
+    ],
+)
+def test_what_is_no_violation_is_still_said(decode, frames, remark):
+    result = decode(frames, "--check")
+    assert (result.status, remark in result.out) == (0, True), result.out
+
+
+def test_packets_that_are_not_mads_are_skipped_and_keep_their_numbers(decode):
+    others = [frame(bytes(256), opcode=4), frame(bytes(256), qp=0x48), bytes(26), b"", b"\0\3"]
+    assert [mad["packet"] for mad in decode([*others, QUERY], "--json").json] == [6]
+    assert "MADs: 1, other packets: 5" in decode([*others, QUERY]).out
+    assert decode(ibdump([bytes(60)], link=1), "--json").json == []
+
+
+@pytest.mark.parametrize(
+    "options", [{"order": ">"}, {"magic": 0xA1B23C4D}, {"link": 247}, {"order": ">", "link": 247}]
+)
+def test_every_form_of_pcap_reads_alike(decode, options):
+    assert decode(ibdump(KERNEL, **options)).out == decode(KERNEL).out
+
+
+@pytest.mark.parametrize("form", ["pcapng", "nsecpcap", "pcap"])
+def test_a_file_that_wireshark_saved_again_reads_alike(decode, tmp_path, form):
+    expected = decode(KERNEL).out
+    saved = wireshark_tool("editcap", "-F", form, tmp_path / "in.pcap", "-")
+    assert decode(saved).out == expected
+
+
+def pcapng(order, frames):
+    def block(kind, body):
+        body += bytes(-len(body) % 4)
+        size = struct.pack(f"{order}I", len(body) + 12)
+        return struct.pack(f"{order}I", kind) + size + body + size
+
+    blocks = [
+        block(0x0A0D0D0A, struct.pack(f"{order}IHHq", 0x1A2B3C4D, 1, 0, -1)),
+        block(1, struct.pack(f"{order}HxxIHHB", 247, 0, 9, 1, 9)),
+        block(0xBAD, b"custom"),
+    ]
+    for index, raw in enumerate(frames):
+        opening = struct.pack(f"{order}IIIII", 0, 0, index * 100_000, len(raw), len(raw))
+        blocks.append(block(6, opening + raw))
+    return b"".join(blocks)
+
+
+def test_pcapng_is_read_in_either_byte_order_and_in_sections(decode):
+    assert decode(pcapng(">", KERNEL)).out == decode(KERNEL).out
+    assert len(decode(pcapng(">", KERNEL) + pcapng("<", [QUERY]), "--json").json) == 129
+
+
+def test_a_cut_off_file_is_a_partial_result(decode):
+    result = decode(ibdump(KERNEL)[:1000], "--json")
+    assert (result.status, len(result.json)) == (3, 3)
+    assert "the file is cut off after packet 3" in result.err
+
+
+def test_a_small_snapshot_length_is_a_partial_result(decode):
+    result = decode([QUERY[:100], QUERY], "--json")
+    assert (result.status, len(result.json)) == (3, 1)
+    assert "snapshot length" in result.err
+
+
+@pytest.mark.parametrize(
+    ("content", "words"),
+    [(b"", "is empty"), (b"hello", "not a pcap"), (gzip.compress(ibdump([]), mtime=0), "zcat")],
+    ids=["empty", "text", "gzip"],
+)
+def test_what_is_no_capture_is_refused_by_name(decode, content, words):
+    result = decode(content, "--json")
+    assert (result.status, result.out, words in result.err) == (1, "", True)
+
+
+def test_a_node_description_cannot_act_on_the_terminal(decode):
+    node = data(1, 20 + 112, FIRST | LAST, stride=112, attribute=0x11, data=bytes(44) + b"\x1b[2J")
+    assert "\\x1b[2J" in decode([node], "--verbose").out
+
+
+def test_keys_in_anyones_capture_are_hidden_unless_asked_for(decode):
+    smp = frame((bytes([1, 1, 1, 1]) + bytes(20) + b"\xab" * 8).ljust(256, b"\0"), qp=0)
+    assert decode([smp], "--json").json[0]["header"]["m_key"] is None
+    assert decode([smp], "--json", "--show-keys").json[0]["header"]["m_key"] == "0x" + "ab" * 8
+
+
+def test_transactions_come_out_while_the_file_is_still_being_read(monkeypatch):
+    monkeypatch.setattr(_transactions, "MOST_HELD", 20)
+    capture = CaptureFile(io.BytesIO(ibdump(KERNEL)), "in")
+    found = transactions(capture)
+    assert (len(next(found).steps), capture.packets) == (13, 21)
+    rest = list(found)
+    assert sum(len(transaction.steps) for transaction in rest) == 128 - 13
+    assert not any(step.violations for transaction in rest for step in transaction.steps)
+
+
+def test_a_tid_used_again_much_later_is_another_transaction(decode):
+    mads = decode(ibdump([QUERY, QUERY], gap=600_000_000), "--json").json
+    assert [mad["transaction"] for mad in mads] == [1, 2]
+
+
+def read_everything(content):
+    capture = CaptureFile(io.BytesIO(content), "in")
+    packets = list(capture)
+    assert len([to_json(step) for step in steps(packets)]) == len(packets)
+    for transaction in transactions(packets):
+        for verbose in (False, True):
+            assert all(line.isprintable() for line in ladder(transaction, verbose=verbose))
+    return capture, packets
+
+
+SMALL = [*KERNEL[:4], *KERNEL[-3:]]
+
+
+@settings(max_examples=200)
+@given(
+    st.sampled_from([ibdump(SMALL), pcapng("<", SMALL)]),
+    st.lists(st.tuples(st.integers(0, 2200), st.binary(min_size=1, max_size=4)), max_size=20),
+    st.integers(0, 3000),
+)
+def test_a_damaged_file_is_refused_or_read_as_far_as_it_goes(original, changes, length):
+    content = bytearray(original)
+    for offset, other in changes:
+        content[offset : offset + len(other)] = other
+    try:
+        capture, packets = read_everything(bytes(content[:length]))
+    except MalformedError:
+        assert length < 4 or content[:4] != original[:4]
+    else:
+        assert len(packets) + capture.skipped + capture.cut_short == capture.packets
+
+
+@st.composite
+def nonsense(draw):
+    mad = bytearray(draw(st.randoms(use_true_random=True)).randbytes(256))
+    mad[1] = draw(st.sampled_from([1, 3, 3, 3, 4, 6, 7, 0x30, 0x81, 0xEE]))
+    mad[3] = draw(st.sampled_from([1, 3, 0x12, 0x81, 0x92, 0x7E]))
+    struct.pack_into(">HHQH", mad, 4, 0, 0, 1, draw(st.integers(0, 0x3B)))
+    kind, flags, segment = draw(st.tuples(*[st.integers(0, top) for top in (5, 7, 3)]))
+    length = draw(st.sampled_from([0, 1, 20, 100, 220, 440, 0xFFFFFFFF]))
+    struct.pack_into(">BBBBII", mad, 24, 1, kind, flags, 0, segment, length)
+    struct.pack_into(">H", mad, 44, draw(st.integers(0, 30)))
+    return frame(mad, 1, 1)
+
+
+@settings(max_examples=200)
+@given(st.lists(nonsense(), max_size=12))
+def test_every_nonsense_mad_is_shown(frames):
+    assert len(read_everything(ibdump(frames))[1]) == len(frames)
