@@ -42,6 +42,12 @@ def attach(*arguments):
             process.kill()
 
 
+def mad_threads():
+    """The rescuer of each port's work queue."""
+    names = sh("sh", "-c", "cat /proc/[0-9]*/comm; true")  # a thread may end meanwhile
+    return re.findall(r"^(?:kworker/R-)?ib_mad\d", names, re.MULTILINE)
+
+
 def kernel_objects():
     return live_allocations("pyumad_hca", "ib_umad", "ib_core")
 
@@ -55,7 +61,7 @@ def nothing_left_behind():
     assert [path for folder in folders for path in Path(folder).glob("*/")] == []
     assert list(Path("/dev/infiniband").glob("*")) == []
     assert "[pyumad_hca]" not in Path("/proc/vmallocinfo").read_text()
-    assert not re.search(r"ib_mad\d", sh("sh", "-c", "cat /proc/[0-9]*/comm; true"))
+    assert mad_threads() == []
     until(lambda: kernel_objects() <= before, "the kernel to free every object")  # some by RCU
     unload("pyumad_hca")
     assert not os.path.exists("/dev/pyumad_hca")
@@ -142,7 +148,8 @@ def test_fifty_plug_cycles_and_rmmod_leave_nothing_behind():
                 assert len(port.sa.nodes()) == 12
                 fabric.unplug("login")  # with the device open, and the table's state still held
         fabric.plug("login")
-        assert kernel_objects() > 1000  # the count does see an adapter
+        assert kernel_objects() > 1000  # the checks do see an adapter
+        assert len(mad_threads()) == 1
     assert os.listdir("/proc/self/fd") == descriptors
 
 

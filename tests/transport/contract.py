@@ -327,6 +327,12 @@ class Contract:
         server.send(server.segmented(GET_RESP, request.header.tid, b"data"), request.address)
         assert bytes(client.next())[24:44] == ACTIVE + OUI.to_bytes(4) + b"data"
 
+    def test_a_lost_segment_is_sent_again(self, rmpp_client, rmpp_server, simulation):
+        lost = simulation.faults.drop(lambda frame: frame.mad.view(RmppHeader).segment == 2)
+        data = random.Random(1).randbytes(1000)
+        rmpp_client.send(rmpp_client.segmented(SEND, 1, data), rmpp_server.address)
+        assert (bytes(rmpp_server.next())[40:], lost.hits) == (data, 1)
+
     def test_an_answer_that_stops_halfway_times_out(self, rmpp_client, rmpp_server, simulation):
         simulation.faults.drop(lambda frame: frame.mad.view(RmppHeader).segment == 2, count=None)
         rmpp_client.ask(rmpp_server.address, 1, timeout=1)

@@ -146,8 +146,10 @@ def pytest_runtest_logreport(report):
 def pytest_runtest_logfinish(nodeid):
     outcome, message = "passed", ""
     skipped = next((report for report in _reports if report.skipped), None)
-    if failures := [report.longreprtext for report in _reports if report.failed]:
-        outcome, message = "failed", "\n".join(failures)
+    if failed := [report for report in _reports if report.failed]:
+        crash = getattr(failed[0].longrepr, "reprcrash", None)
+        headline = crash.message.splitlines()[:1] if crash else []  # for the closing summary
+        outcome, message = "failed", "\n".join(headline + [each.longreprtext for each in failed])
     elif hasattr(skipped, "wasxfail"):
         outcome, message = "xfailed", skipped.wasxfail
     elif skipped:
