@@ -31,6 +31,7 @@ if TYPE_CHECKING:
         PmaCapability,
         PortCounters,
         PortCountersExtended,
+        PortCountersExtendedErrors,
         PortFlowCtlCounters,
         PortOpRcvCounters,
         PortRcvErrorDetails,
@@ -78,8 +79,9 @@ else:
         "_common_attributes": "ClassPortInfo InformInfo Notice NoticeType",
         "_link": "LinkSpeed LinkWidth",
         "_pma_attributes": """
-            PmaCapability PortCounters PortCountersExtended PortFlowCtlCounters PortOpRcvCounters
-            PortRcvErrorDetails PortVLXmitWaitCounters PortXmitDiscardDetails
+            PmaCapability PortCounters PortCountersExtended PortCountersExtendedErrors
+            PortFlowCtlCounters PortOpRcvCounters PortRcvErrorDetails PortVLXmitWaitCounters
+            PortXmitDiscardDetails
         """,
         "_port_info": "MlnxExtPortInfo PortCapability PortCapability2 PortInfo",
         "_sa_records": """
@@ -150,6 +152,7 @@ __all__ = [
     "PortCapability2",
     "PortCounters",
     "PortCountersExtended",
+    "PortCountersExtendedErrors",
     "PortFlowCtlCounters",
     "PortInfo",
     "PortInfoRecord",
