@@ -1,18 +1,21 @@
 """The environment in which an unmodified program finds a served fabric."""
 
 import os
+from collections.abc import Mapping
 from importlib.util import find_spec
 
 from pyumad.errors import NoPortError
 from pyumad.wire import GID
 
 
-def environment(path: str, host: str | int | GID | None) -> dict[str, str]:
+def environment(
+    path: str, host: str | int | GID | None, base: Mapping[str, str] | None = None
+) -> dict[str, str]:
     spec = find_spec(f"{__package__}._preload")
     if spec is None or spec.origin is None:
         raise NoPortError("pyumad was built without its preload library: install it again")
     library = spec.origin
-    variables = dict(os.environ)
+    variables = dict(os.environ if base is None else base)
     variables.pop("PYUMAD_SIM", None)  # it would give each pyumad command a fabric of its own
     variables["PYUMAD_SIM_SOCKET"] = os.path.abspath(path)
     variables["PYUMAD_SIM_HOST"] = "" if host is None else str(host)

@@ -7,7 +7,7 @@ import select
 import socket
 import tempfile
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import ExitStack, suppress
 from functools import partial
 from math import inf
@@ -71,11 +71,13 @@ class Server:
             self._thread.start()
             self._stack = stack.pop_all()
 
-    def environment(self, host: Name | None = None) -> dict[str, str]:
-        """This process's environment, changed so that a program finds itself on `host`."""
+    def environment(
+        self, host: Name | None = None, *, base: Mapping[str, str] | None = None
+    ) -> dict[str, str]:
+        """`base`, or this process's environment, changed so that a program is on `host`."""
         with self._clock.lock:
             self._simulation._end_port(host)
-        return environment(self.path, host)
+        return environment(self.path, host, base)
 
     def close(self) -> None:
         """Stop. To its clients, their adapters have been unplugged."""

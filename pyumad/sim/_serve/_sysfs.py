@@ -1,5 +1,6 @@
 """The files by which Linux shows an adapter, written for a simulated host."""
 
+import os
 import shutil
 from collections.abc import Iterator
 from pathlib import Path
@@ -41,20 +42,29 @@ class HostFiles:
         if state == self._shown:
             return
         if node.plugged:
-            for name, text in _files(node):
-                if self._texts.get(name) != text:
-                    self._write(name, text)
+            self._write(
+                {name: text for name, text in _files(node) if self._texts.get(name) != text}
+            )
         else:
             shutil.rmtree(self.root, ignore_errors=True)
             self._texts.clear()
         self._shown = state
 
-    def _write(self, name: str, text: str) -> None:
-        path, draft = self.root / name, self.root / "draft"
-        path.parent.mkdir(parents=True, exist_ok=True)
-        draft.write_text(f"{text}\n", encoding="utf-8", errors="replace")
-        draft.replace(path)
-        self._texts[name] = text
+    def _write(self, texts: dict[str, str]) -> None:
+        for folder in set(map(os.path.dirname, texts)):
+            os.makedirs(f"{self.root}/{folder}", exist_ok=True)
+        written: dict[str, str] = {}  # most are empty table entries, and a link is cheap
+        for name, text in texts.items():
+            path = f"{self.root}/{name}"
+            draft = f"{self.root}/draft" if name in self._texts else path  # it may have a reader
+            if text in written:
+                os.link(written[text], draft)
+            else:
+                Path(draft).write_text(f"{text}\n", encoding="utf-8", errors="replace")
+                written[text] = path
+            if draft != path:
+                os.replace(draft, path)
+            self._texts[name] = text
 
 
 def _files(node: Node) -> Iterator[tuple[str, str]]:

@@ -187,13 +187,22 @@ static ssize_t get(int from, int flags, struct prefix *prefix, void *payload, si
 	return size - sizeof(*prefix);
 }
 
+/* A server may have been started again since the last call. */
+static int deliver(struct prefix *request, const void *payload)
+{
+	if (connected() && !put(request, payload))
+		return 0;
+	disconnect();
+	return reconnect() ?: put(request, payload);
+}
+
 /* `gone` is the errno for a server that is not there. */
 static int call(struct prefix request, const void *payload, struct reply *reply, int gone)
 {
 	int before = errno, state = lock(&calling);
 	ssize_t size = -1;
 
-	if ((connected() || !reconnect()) && !put(&request, payload))
+	if (!deliver(&request, payload))
 		size = get(connection, 0, &reply->prefix, reply->payload,
 			   sizeof(reply->payload) - 1, &reply->fd);
 	if (size < 0) {

@@ -1,0 +1,63 @@
+"""All paths of 648 hosts from real OpenSM on a served fabric, against saquery."""
+
+import resource
+import subprocess
+import sys
+import time
+from collections.abc import Iterator, Sequence
+from statistics import median
+from typing import Any
+
+import pyumad
+from bench._figure import Figure
+from tests.rigs.ibsim import PYUMAD
+from tests.rigs.served import Served
+
+HOSTS, RUNS = 648, 5
+TABLE = "import pyumad\nwith pyumad.open(timeout=120) as port: print(len(port.sa.paths()))"
+COMMANDS = (
+    ["saquery", "-t", "120000", "-p"],
+    [sys.executable, "-c", TABLE],
+    [*PYUMAD, "--timeout", "120000", "sa", "paths", "--json"],
+)
+
+
+def measure() -> Iterator[Figure]:
+    topology = pyumad.fabric.fat_tree(HOSTS)
+    with Served(topology, sm=False) as served:
+        served.opensm()
+        stock, table, as_json = COMMANDS
+        counts = [
+            _lines(served, stock, "PathRecord dump"),
+            int(served.run(*table)),
+            _lines(served, as_json, '{"'),
+        ]
+        assert counts == [len(topology.nodes) ** 2] * 3, counts
+        rounds = [[_milliseconds(served, command) for command in COMMANDS] for _ in range(RUNS)]
+
+    (peer_cpu, peer_wall), *ours = (
+        map(median, zip(*runs, strict=True)) for runs in zip(*rounds, strict=True)
+    )
+    print(f"  each gave {counts[0]:,} records")
+    for what, target, (cpu, wall) in zip(
+        ("a table", "sa paths --json"), (0.5, 1.0), ours, strict=True
+    ):
+        yield Figure(f"{what}, client CPU", cpu, peer_cpu, "ms", at_most=target)
+        yield Figure(f"{what}, wall", wall, peer_wall, "ms")
+
+
+def _lines(served: Any, command: Sequence[str], opening: str) -> int:
+    return sum(line.startswith(opening) for line in served.start(*command).stdout)
+
+
+def _milliseconds(served: Any, command: Sequence[str]) -> tuple[float, float]:
+    """Its user and system time, and the wall time, while it writes to /dev/null."""
+    start, before = time.perf_counter(), _cpu_of_children()
+    subprocess.run(command, env=served.environment(), stdout=subprocess.DEVNULL, check=True)
+    return 1000 * (_cpu_of_children() - before), 1000 * (time.perf_counter() - start)
+
+
+def _cpu_of_children() -> float:
+    """Of those that have ended, which OpenSM has not."""
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return usage.ru_utime + usage.ru_stime

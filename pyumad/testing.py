@@ -1,0 +1,126 @@
+"""The pytest plugin. pytest loads it in every project, so it imports nothing until it is used."""
+
+from __future__ import annotations
+
+from contextlib import ExitStack
+from typing import TYPE_CHECKING, Any
+
+import pytest
+
+if TYPE_CHECKING:
+    from collections.abc import Callable, Generator, Iterator
+    from subprocess import CompletedProcess
+
+    from pyumad import Port, Record
+    from pyumad._testbed import RealBed, SimulatedBed
+    from pyumad.sim import Frame, Simulation
+
+    Bed = RealBed | SimulatedBed
+
+__all__ = ["mads"]
+
+_BED: pytest.StashKey[Bed] = pytest.StashKey()
+
+
+def mads(
+    kind: type[Record] | None = None,
+    *,
+    method: int | None = None,
+    response: bool | None = None,
+    dlid: int | None = None,
+) -> Callable[[Frame], bool]:
+    """Chooses frames for a fault, as in `faults.drop(mads(PathRecord, response=True))`."""
+    from pyumad._testbed import carries
+
+    def chosen(frame: Frame) -> bool:
+        return (
+            (kind is None or carries(frame.mad, kind))
+            and method in (None, frame.mad.header.method)
+            and response in (None, frame.mad.is_response())
+            and dlid in (None, frame.dlid)
+        )
+
+    return chosen
+
+
+@pytest.fixture
+def ib_fabric(_ib_bed: Bed) -> Simulation:
+    """The test's own simulated fabric, to break and to watch. With --ib-device the test skips."""
+    return _ib_bed.simulation
+
+
+@pytest.fixture
+def ib_port(_ib_bed: Bed) -> Port:
+    """An open port of the default host."""
+    return _ib_bed.open()
+
+
+@pytest.fixture
+def ib_open(_ib_bed: Bed) -> Callable[..., Port]:
+    """`ib_open(host=None, **options)` opens a port, which is closed after the test."""
+    return _ib_bed.open
+
+
+@pytest.fixture
+def ib_target(_ib_bed: Bed) -> dict[str, Any]:
+    """The options that make `pyumad.open` or `pyumad.aio.open` reach the default host."""
+    return _ib_bed.target()
+
+
+@pytest.fixture
+def ib_run(_ib_bed: Bed) -> Callable[..., CompletedProcess[str]]:
+    """`ib_run(*command, host=None, **options)` is `subprocess.run` on a host of the fabric."""
+    return _ib_bed.run
+
+
+@pytest.fixture
+def _ib_bed(request: pytest.FixtureRequest) -> Iterator[Bed]:
+    from pyumad._testbed import bed_for
+
+    with ExitStack() as stack:
+        bed = request.node.stash[_BED] = bed_for(request, stack)
+        yield bed
+        del request.node.stash[_BED]  # pytest keeps every item until it exits
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    group = parser.getgroup("pyumad", "InfiniBand fabrics")
+    group.addoption(
+        "--ib-device",
+        metavar="CA[:PORT]",
+        help="use this real adapter, or 'auto', and skip the tests that need a simulator",
+    )
+    group.addoption(
+        "--ib-seed",
+        metavar="N",
+        type=_seed,
+        help="seed every simulated fabric with N, or 'random'",
+    )
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    config.addinivalue_line(
+        "markers",
+        "ib_fabric(spec='demo', *, host=None, seed=0, loss=0.0, realtime=False, sm=True): "
+        "the simulated InfiniBand fabric of this test",
+    )
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(
+    item: pytest.Item,
+) -> Generator[None, pytest.TestReport, pytest.TestReport]:
+    report = yield
+    if report.failed and _BED in item.stash:
+        report.sections.append(("InfiniBand fabric", item.stash[_BED].account()))
+    return report
+
+
+def _seed(text: str) -> int:
+    import argparse
+    import secrets
+
+    try:
+        return secrets.randbits(32) if text.lower() == "random" else int(text)
+    except ValueError:
+        raise argparse.ArgumentTypeError(f"give a whole number or 'random', not {text!r}") from None
