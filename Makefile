@@ -42,6 +42,8 @@ fuzz:
 kmod:
 	$(MAKE) -C kmod
 
+-include install.mk
+
 clean:
 	rm -rf $(VENV) build dist *.egg-info
 	find pyumad -name '*.so' -delete
