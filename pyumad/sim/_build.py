@@ -8,7 +8,7 @@ from pyumad import fabric
 from pyumad.sim._hardware import Node, Port, Switch, factory_settings
 from pyumad.sim._modes import BASE_MODE, Mode, Modes, built_for, negotiate, up_to
 from pyumad.wire import GUID, PortState
-from pyumad.wire._link import LinkSpeed, LinkWidth
+from pyumad.wire._link import FDR10_VENDORS, LinkSpeed, LinkWidth
 
 # For ports that the topology gives no GUID. The locally administered bit is set.
 _SPARE_GUIDS = 0x0200_00FF_0000_0001
@@ -31,7 +31,8 @@ def build(topology: fabric.Fabric) -> dict[fabric.Node, Node]:
 
 def _node(identity: fabric.Node, spare: Iterator[GUID]) -> Node:
     known = identity.ports.values()
-    usual = built_for(frozenset({_mode(p.link.width, p.link.speed) for p in known if p.link}))
+    modes = frozenset({_mode(p.link.width, p.link.speed) for p in known if p.link})
+    usual = built_for(modes, identity.vendor_id in FDR10_VENDORS)
     stated = {p.number: _supported(usual, p) for p in known if p.widths or p.speeds}
     numbers = range(1, identity.port_count + 1)
 

@@ -52,7 +52,7 @@ def up_to(mode: Mode) -> Modes:
 
 
 @cache
-def built_for(links: frozenset[Mode]) -> Modes:
+def built_for(links: frozenset[Mode], knows_fdr10: bool) -> Modes:
     """What a node must support, if these are its links and nothing else is known."""
     links = links or frozenset({BASE_MODE})
     speed = max(link.speed for link in links)
@@ -61,7 +61,10 @@ def built_for(links: frozenset[Mode]) -> Modes:
         widths |= LinkWidth.X4
     if speed >= LinkSpeed.HDR:
         widths |= LinkWidth.X2
-    return Modes(widths, up_to(Mode(LinkWidth.X1, speed)).speeds)
+    speeds = up_to(Mode(LinkWidth.X1, speed)).speeds
+    if not (knows_fdr10 or any(link.speed is LinkSpeed.FDR10 for link in links)):
+        speeds -= {LinkSpeed.FDR10}  # nobody would ask this vendor's nodes to turn it off
+    return Modes(widths, speeds)
 
 
 @cache

@@ -71,6 +71,7 @@ _LANE_RATES = {
 SPEED_BITS = {LinkSpeed.SDR: 1, LinkSpeed.DDR: 2, LinkSpeed.QDR: 4}
 EXT_SPEED_BITS = {LinkSpeed.FDR: 1, LinkSpeed.EDR: 2, LinkSpeed.HDR: 4, LinkSpeed.NDR: 8}
 EXT2_SPEED_BITS = {LinkSpeed.XDR: 1}
+FDR10_VENDORS = (0x0002C9, 0x00119F)  # Mellanox and Bull. To others, 0xFF90 may mean anything
 
 
 def link_rate(width: LinkWidth, speed: LinkSpeed) -> float:

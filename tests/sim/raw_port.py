@@ -84,4 +84,6 @@ def pair(speed=LinkSpeed.HDR, width=LinkWidth.X4, *, lids=(1, 2, 3), lmc=0, enha
         port = fabric.add_node(number << 4, NodeType.CA, host, 1).port(1)
         port.guid, port.lid, port.lmc = GUID(port.node.guid + 1), lids[number - 1], lmc
         fabric.connect(port, switch.port(number), width=width, speed=speed)
+    for node in fabric.nodes:
+        node.vendor_id = 0x2C9  # Mellanox, for FDR10
     return fabric
