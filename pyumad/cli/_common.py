@@ -53,7 +53,7 @@ class Settings:
                 raise click.UsageError(
                     "that fabric is running already: give --sim-loss and --sim-seed to `sim serve`"
                 )
-            return self.sim
+            return str(self.sim)
         return pyumad.sim.Simulation(
             self.sim, seed=self.sim_seed, loss=self.sim_loss, realtime=realtime
         )

@@ -1,16 +1,20 @@
 """`pyumad counters`."""
 
+import math
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
+from contextlib import closing
 from itertools import islice
+from typing import Any, NamedTuple
 
 import click
 
 from pyumad import Port
-from pyumad.cli._common import Settings, common_options, pass_settings
-from pyumad.cli._nodes import mapped_name
-from pyumad.cli._output import show_fields, show_table
+from pyumad.cli import _health
+from pyumad.cli._common import Settings, common_options, pass_settings, seconds
+from pyumad.cli._nodes import mapped_name, rename
+from pyumad.cli._output import FINDINGS, show_fields, show_table
 from pyumad.cli._sweeps import (
     chosen_format,
     counted,
@@ -22,97 +26,152 @@ from pyumad.cli._sweeps import (
     report,
     without_collection,
 )
-from pyumad.fabric import Counters, Fabric, NodePort, Reading
+from pyumad.fabric import Counters, Fabric, Finding, NodePort, Reading, findings
 from pyumad.fabric._formats import COUNTER_FORMATS, pieces
-
-_MAX_INTERVAL = 86_400
-
-
-def _interval(text: str) -> float:
-    seconds = float(text)
-    if not 0 < seconds <= _MAX_INTERVAL:
-        raise ValueError(f"{text} is not a number of seconds above 0 and up to {_MAX_INTERVAL}")
-    return seconds
 
 
 @click.command("counters")
 @click.argument("node", required=False)
 @click.argument("number", metavar="[PORT]", type=click.IntRange(0, 254), required=False)
-@click.option("--errors", is_flag=True, help="Only ports with errors; with --watch, new errors.")
-@click.option("--watch", metavar="SECONDS", type=_interval, help="Keep reading, and give rates.")
-@click.option("--count", metavar="N", type=click.IntRange(1), help="End --watch after N reports.")
+@click.option("--errors", is_flag=True, help="Only ports with errors, or with new ones.")
+@click.option("--watch", metavar="SECONDS", type=seconds, help="Keep reading, and give rates.")
+@click.option(
+    "--count", "reports", metavar="N", type=click.IntRange(1), help="End --watch after N reports."
+)
 @click.option("--clear", is_flag=True, help="Zero every counter that was read, for all observers.")
+@click.option("--from", "source", metavar="FILE", help="Read saved counters, not the fabric.")
+@click.option("--max-age", metavar="SECONDS", type=seconds, help="Fail if --from is any older.")
+@click.option("--since", metavar="FILE", help="Give the change since these saved counters.")
+@click.option(
+    "--threshold",
+    "limits",
+    metavar="NAME=N",
+    multiple=True,
+    help="Report a counter above N, or never if N is 'off'. 'errors' stands for every error "
+    "counter that is not named. [default: errors=0]",
+)
+@click.option("--check", is_flag=True, help="Exit with 4 if a counter is above its threshold.")
 @output_options(COUNTER_FORMATS)
 @common_options()
 @pass_settings
-def command(
-    settings: Settings,
-    node: str | None,
-    number: int | None,
-    errors: bool,
-    watch: float | None,
-    count: int | None,
-    clear: bool,
-    form: str | None,
-    output: str | None,
-) -> int:
+def command(settings: Settings, /, **given: Any) -> int:
     """Read the counters of every linked port, or of one NODE: a LID, GUID, GID or description."""
-    form = chosen_format(settings, form, output)
-    if watch and clear:
-        raise click.UsageError("--watch gives rates without clearing; drop --clear")
-    if count and not watch:
-        raise click.UsageError("--count needs --watch")
+    given["form"] = chosen_format(settings, given["form"], given["output"])
+    run = _Run(**given)
+    run.refuse_contradictions()
+    thresholds = _health.parse_thresholds(run.limits) if run.limits or run.check else None
     status = 0
-    with settings.open(realtime=bool(watch)) as port:
-        with without_collection():
-            ports, first = _first_sweep(port, settings, node, number, clear)
-        sweeps = islice(_later_sweeps(port, ports, first, watch), count) if watch else [first]
+    with closing(_sweeps(settings, run)) as sweeps:
         for index, counters in enumerate(sweeps):
-            shown = counters.troubled() if errors else counters
-            if form == "table":
-                _show(shown, len(counters), every_counter=number is not None and not errors)
-            elif watch and not output:
-                _stream(shown, form, first=index == 0)
-            else:
-                emit(pieces(shown, form), output)
+            found = None
+            if thresholds is not None:
+                starting = run.since and counters.seconds is None
+                found = [] if starting else findings(counters, thresholds)
+            _write(run, counters, found, first=index == 0)
             sys.stdout.flush()
-            status |= report(counters.failures, form)
+            status = max(status, report(counters.failures, run.form))
+            if run.check and found:
+                status = FINDINGS
     return status
 
 
+class _Run(NamedTuple):
+    """The command's own options."""
+
+    node: str | None
+    number: int | None
+    errors: bool
+    watch: float | None
+    reports: int | None
+    clear: bool
+    source: str | None
+    max_age: float | None
+    since: str | None
+    limits: tuple[str, ...]
+    check: bool
+    form: str
+    output: str | None
+
+    def refuse_contradictions(self) -> None:
+        live = self.watch or self.clear
+        for contradictory, message in (
+            (self.watch and self.clear, "--watch gives rates without clearing; drop --clear"),
+            (self.reports and not self.watch, "--count needs --watch"),
+            (self.max_age and not self.source, "--max-age needs --from"),
+            (self.source and live, "--from reads a file; drop --watch and --clear"),
+            (self.since and live, "--since compares one reading; drop --watch and --clear"),
+        ):
+            if contradictory:
+                raise click.UsageError(message)
+
+
+def _sweeps(settings: Settings, run: _Run) -> Generator[Counters, None, None]:
+    earlier = _health.baseline(run.since, run.output) if run.since else None
+    if run.source:
+        counters = _health.saved_sweep(settings, run.source, run.max_age, run.node, run.number)
+    else:
+        end = time.monotonic() + (settings.deadline or math.inf)
+        with settings.open(realtime=bool(run.watch)) as port:
+            with without_collection():
+                ports, counters = _first_sweep(port, settings, run)
+            if run.watch:
+                yield from islice(_later_sweeps(port, ports, counters, run.watch, end), run.reports)
+                return
+    yield counters if earlier is None else _health.compare(counters, earlier, str(run.since))
+
+
 def _first_sweep(
-    port: Port, settings: Settings, node: str | None, number: int | None, clear: bool
+    port: Port, settings: Settings, run: _Run
 ) -> tuple[Fabric | list[NodePort], Counters]:
     """The counters, and what to read again for the next sweep."""
     names = settings.node_names
-    if node is None:
+    if run.node is None:
         with progress_bar("Discovering") as progress:
             fabric = port.discover(progress=progress)
         fabric.rename(names)
         with progress_bar("Reading counters") as progress:
-            return fabric, port.counters(fabric, clear=clear, progress=progress)
-    counters = port.counters(mapped_name(settings, node), port=number, clear=clear)
+            return fabric, port.counters(fabric, clear=run.clear, progress=progress)
+    counters = port.counters(mapped_name(settings, run.node), port=run.number, clear=run.clear)
     ports = counters._ports
-    for end in (*ports, *filter(None, (each.remote for each in ports))):
-        end.node.description = names.get(end.node.guid, end.node.description)
+    rename(settings, (end.node for each in ports for end in (each, each.remote) if end))
     return ports, counters
 
 
 def _later_sweeps(
-    port: Port, ports: Fabric | list[NodePort], earlier: Counters, interval: float
+    port: Port, ports: Fabric | list[NodePort], earlier: Counters, interval: float, end: float
 ) -> Iterator[Counters]:
-    due = time.monotonic()
-    while True:
-        due = max(due + interval, time.monotonic())
+    due = time.monotonic() + interval
+    if due >= end:
+        raise click.UsageError("--deadline leaves no time for one interval of --watch")
+    while due < end:
         time.sleep(max(due - time.monotonic(), 0))
         counters = port.counters(ports)
         yield counters.since(earlier)
-        earlier = counters
+        earlier, due = counters, max(due + interval, time.monotonic())
 
 
-def _stream(counters: Counters, form: str, *, first: bool) -> None:
+def _write(run: _Run, counters: Counters, found: list[Finding] | None, *, first: bool) -> None:
+    shown = counters
+    if run.errors:
+        shown = counters.troubled() if found is None else counters._only({f.port for f in found})
+    if run.form == "table":
+        if found is None:
+            _show(shown, len(counters), every_counter=run.number is not None and not run.errors)
+        else:
+            _health.show_findings(found, counters)
+        return
+    text = pieces(shown, run.form)
+    if found is not None:
+        _health.complain_of(found, counters)
+        text = _health.with_findings(text, found) if run.form == "json" else text
+    if run.watch and not run.output:
+        _stream(text, run.form, first=first)
+    else:
+        emit(text, run.output)
+
+
+def _stream(text: Iterator[str], form: str, *, first: bool) -> None:
     """Add a sweep to stdout: JSON as one line, and CSV under one header."""
-    text = pieces(counters, form)
     if form == "json":
         sys.stdout.writelines(piece.replace("\n", "") for piece in text)
         print()

@@ -1,12 +1,13 @@
 """`pyumad diff`."""
 
+import sys
 from collections.abc import Iterator
 from typing import Any
 
 import click
 
 from pyumad.cli._common import Settings, common_options, pass_settings
-from pyumad.cli._output import PARTIAL, complain, show_json, show_table
+from pyumad.cli._output import FINDINGS, PARTIAL, complain, show_json, show_table
 from pyumad.cli._sweeps import counted, end_text, rate_text, without_collection
 from pyumad.fabric import Diff, Link, Node, NodePort, diff, load
 from pyumad.fabric._json_parts import rate_values
@@ -15,9 +16,10 @@ from pyumad.fabric._json_parts import rate_values
 @click.command("diff")
 @click.argument("old")
 @click.argument("new")
+@click.option("--check", is_flag=True, help="Exit with 4 if anything differs.")
 @common_options()
 @pass_settings
-def command(settings: Settings, old: str, new: str) -> int:
+def command(settings: Settings, old: str, new: str, check: bool) -> int:
     """Compare two snapshots or dumps: nodes and cables added, gone, moved or slower."""
     with without_collection():
         before, after = load(old), load(new)
@@ -28,7 +30,7 @@ def command(settings: Settings, old: str, new: str) -> int:
         show_json(_json(changes))
     elif changes:
         show_table(("change", "what", "detail"), _rows(changes))
-    else:
+    elif not check or sys.stdout.isatty():
         print("No differences.")
     for path, fabric, seems in (old, before, "added"), (new, after, "removed"):
         if failures := fabric.failures:
@@ -36,6 +38,8 @@ def command(settings: Settings, old: str, new: str) -> int:
                 f"{path} is partial, so what seems {seems} may only be missing from it. "
                 f"It has {counted(len(failures), 'failure')}, such as: {failures[0].message}"
             )
+    if check and changes:
+        return FINDINGS
     return 0 if before.complete and after.complete else PARTIAL
 
 

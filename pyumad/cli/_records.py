@@ -14,21 +14,26 @@ from pyumad.wire._view import Field
 _CHUNK = 512  # rows formatted at a time: few enough to stay in the processor's cache
 
 
-def show_record(record: Record, *, as_json: bool) -> None:
+def show_record(record: Record, *, as_json: bool, keys: bool = False) -> None:
     if as_json:
-        show_json(record.to_json())
+        show_json(record.to_json(keys=keys))
     else:
-        show_fields(record.to_text())
+        show_fields(record.to_text(keys=keys))
 
 
 def show_records(
-    table: Table[Any], columns: Sequence[str], *, as_json: bool, names: Mapping[GUID, str]
+    table: Table[Any],
+    columns: Sequence[str],
+    *,
+    as_json: bool,
+    names: Mapping[GUID, str],
+    keys: bool = False,
 ) -> None:
     """JSON has every field, a record to a line. Text has `columns`, with mapped node names."""
     if as_json:
-        sys.stdout.writelines(_json_pieces(table))
+        sys.stdout.writelines(_json_pieces(table, keys))
         return
-    texts = {name: _mapped(table, name, _text(table.kind.field(name))) for name in columns}
+    texts = {name: _mapped(table, name, _text(table.kind.field(name), keys)) for name in columns}
     if names and "description" in texts:
         texts["description"] = map(names.get, table.column("node_guid"), texts["description"])
     show_table(columns, zip(*texts.values(), strict=True))
@@ -38,27 +43,28 @@ def _mapped(table: Table[Any], name: str, show: Callable[[Any], str]) -> Iterato
     return map(show, table.column(name))
 
 
-def _text(field: Field) -> Callable[[Any], str]:
-    return cache(
-        lambda v: "(hidden)" if field.codec.secret else field.codec.to_text(v, field.width)
-    )
+def _text(field: Field, keys: bool) -> Callable[[Any], str]:
+    hidden = field.codec.secret and not keys
+    return cache(lambda v: "(hidden)" if hidden else field.codec.to_text(v, field.width))
 
 
-def _json(field: Field, before: str, after: str) -> Callable[[Any], str]:
+def _json(field: Field, keys: bool, before: str, after: str) -> Callable[[Any], str]:
     def member(value: Any) -> str:
-        shown = None if field.codec.secret else field.codec.to_json(value, field.width)
+        shown = None if field.codec.secret and not keys else field.codec.to_json(value, field.width)
         return f'{before}"{field.name}": {json.dumps(shown)}{after}'
 
     return member
 
 
-def _json_pieces(table: Table[Any]) -> Iterator[str]:
+def _json_pieces(table: Table[Any], keys: bool) -> Iterator[str]:
     if not table:
         yield "[]\n"
         return
     names = list(table.kind.FIELDS)
     members = {
-        name: _json(field, ",\n{" if name == names[0] else ", ", "}" if name == names[-1] else "")
+        name: _json(
+            field, keys, ",\n{" if name == names[0] else ", ", "}" if name == names[-1] else ""
+        )
         for name, field in table.kind.FIELDS.items()
     }
     pieces = json_rows(table, members, _CHUNK)

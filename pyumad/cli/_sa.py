@@ -80,7 +80,7 @@ def _add_table(name: str, kind: type[Record], usual: Sequence[str]) -> None:
         names = settings.node_names
         with settings.open() as port:
             records = port.sa.table(kind, **where)
-        show_records(records, columns, as_json=settings.json, names=names)
+        show_records(records, columns, as_json=settings.json, names=names, keys=settings.show_keys)
 
 
 for _name, (_kind, _usual) in _TABLES.items():

@@ -70,4 +70,4 @@ def command(
     with settings.open() as port:
         target = lid_of(port, settings, place[0]) if directed is None else directed
         record = port.smp.get(kind, target, modifier=modifier)
-    show_record(record, as_json=settings.json)
+    show_record(record, as_json=settings.json, keys=settings.show_keys)

@@ -91,11 +91,14 @@ def report(failures: Sequence[Failure], form: str) -> int:
     if not failures:
         return 0
     sys.stdout.flush()
-    shown = failures[:_FAILURES_BESIDE_JSON] if form == "json" else failures
+    in_time = [failure for failure in failures if failure.cause != "deadline"]
+    shown = in_time[:_FAILURES_BESIDE_JSON] if form == "json" else in_time
     for failure in shown:
         route = "" if failure.route is None else f"route {failure.route}: "
         complain(route + failure.message)
-    rest = '; all are under "failures"' if len(shown) < len(failures) else ""
+    rest = '; all are under "failures"' if len(shown) < len(in_time) else ""
+    if late := len(failures) - len(in_time):
+        rest = f", {late:,} of them because the deadline passed{rest}"
     complain(f"the result is partial: {counted(len(failures), 'failure')}{rest}")
     return PARTIAL
 

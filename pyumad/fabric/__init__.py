@@ -1,4 +1,4 @@
-"""The topology model and its file formats, and the results of discovery and of counter sweeps."""
+"""The topology model and its files, and the results of sweeps, traces and changes to links."""
 
 from typing import TYPE_CHECKING
 
@@ -6,30 +6,66 @@ from pyumad._lazy import lazy_exports
 
 if TYPE_CHECKING:
     from pyumad.fabric._counters import Counters, Reading
+    from pyumad.fabric._counters_file import load_counters
     from pyumad.fabric._diff import Diff, Move, Slowdown, diff
-    from pyumad.fabric._errors import TopologyError, TopologyFileError
+    from pyumad.fabric._errors import StaleFileError, TopologyError, TopologyFileError
     from pyumad.fabric._fat_tree import fat_tree
     from pyumad.fabric._files import load, load_node_names
     from pyumad.fabric._formats import dumps, save
+    from pyumad.fabric._forwarding import ForwardingTable
+    from pyumad.fabric._health import Finding, findings
+    from pyumad.fabric._key_files import load_m_keys
+    from pyumad.fabric._link_control import (
+        AsyncLinkControl,
+        LinkChange,
+        LinkControl,
+        LinkEnd,
+        UnsafeChangeError,
+    )
     from pyumad.fabric._model import Fabric, Failure, Link, Node, NodePort
+    from pyumad.fabric._trace_errors import (
+        DeadEndError,
+        LockedNodeError,
+        LoopError,
+        SilentNodeError,
+        TraceError,
+    )
+    from pyumad.fabric._walk import Hop
 
 __all__ = [
+    "AsyncLinkControl",
     "Counters",
+    "DeadEndError",
     "Diff",
     "Fabric",
     "Failure",
+    "Finding",
+    "ForwardingTable",
+    "Hop",
     "Link",
+    "LinkChange",
+    "LinkControl",
+    "LinkEnd",
+    "LockedNodeError",
+    "LoopError",
     "Move",
     "Node",
     "NodePort",
     "Reading",
+    "SilentNodeError",
     "Slowdown",
+    "StaleFileError",
     "TopologyError",
     "TopologyFileError",
+    "TraceError",
+    "UnsafeChangeError",
     "diff",
     "dumps",
     "fat_tree",
+    "findings",
     "load",
+    "load_counters",
+    "load_m_keys",
     "load_node_names",
     "save",
 ]
@@ -39,10 +75,29 @@ __getattr__ = lazy_exports(
     {
         "pyumad.fabric._counters": ["Counters", "Reading"],
         "pyumad.fabric._diff": ["Diff", "Move", "Slowdown", "diff"],
-        "pyumad.fabric._errors": ["TopologyError", "TopologyFileError"],
+        "pyumad.fabric._errors": ["StaleFileError", "TopologyError", "TopologyFileError"],
         "pyumad.fabric._fat_tree": ["fat_tree"],
         "pyumad.fabric._files": ["load", "load_node_names"],
         "pyumad.fabric._formats": ["dumps", "save"],
         "pyumad.fabric._model": ["Fabric", "Failure", "Link", "Node", "NodePort"],
+        "pyumad.fabric._counters_file": ["load_counters"],
+        "pyumad.fabric._forwarding": ["ForwardingTable"],
+        "pyumad.fabric._health": ["Finding", "findings"],
+        "pyumad.fabric._key_files": ["load_m_keys"],
+        "pyumad.fabric._link_control": [
+            "AsyncLinkControl",
+            "LinkChange",
+            "LinkControl",
+            "LinkEnd",
+            "UnsafeChangeError",
+        ],
+        "pyumad.fabric._trace_errors": [
+            "DeadEndError",
+            "LockedNodeError",
+            "LoopError",
+            "SilentNodeError",
+            "TraceError",
+        ],
+        "pyumad.fabric._walk": ["Hop"],
     },
 )

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from copy import copy
 from functools import cache
 
@@ -50,7 +50,7 @@ def names_in(mask: int) -> tuple[str, ...]:
     return tuple(name for name, column in _COLUMNS.items() if mask >> column & 1)
 
 
-def _column(name: str) -> int:
+def column_of(name: str) -> int:
     if name not in _COLUMNS:
         raise FieldError(f"there is no counter {name!r}; there are {', '.join(NAMES)}")
     return _COLUMNS[name]
@@ -66,7 +66,7 @@ class Reading:
         self.port = counters._ports[row]
 
     def __getitem__(self, name: str) -> int | None:
-        return self._counters._tally.value(self._row, _column(name))
+        return self._counters._tally.value(self._row, column_of(name))
 
     def __getattr__(self, name: str) -> int | None:
         if name not in _COLUMNS:
@@ -102,7 +102,7 @@ class Reading:
         rise = self._counters._rise
         if rise is None:
             raise OptionError("one sweep shows no change; use later.since(earlier)")
-        return rise.value(self._row, _column(name))
+        return rise.value(self._row, column_of(name))
 
     def rate(self, name: str) -> float | None:
         """After `since`: the increase per second. None if absent, saturated or reset."""
@@ -173,6 +173,12 @@ class Counters:
             rows = [place((port.node.guid, port.number)) for port in self._ports]
         view = copy(self)
         view._rise, view.seconds = self._tally.minus(earlier._tally, rows), seconds
+        return view
+
+    def _only(self, ports: Container[NodePort]) -> Counters:
+        view = copy(self)
+        view._rows = [row for row in self._rows if self._ports[row] in ports]
+        view._places = None
         return view
 
     def _index(self) -> dict[tuple[int, int], int]:

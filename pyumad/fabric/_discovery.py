@@ -18,7 +18,7 @@ from pyumad.fabric._sweep import Progress, Question, Sweep, explain
 from pyumad.smp._client import AsyncSMPClient
 from pyumad.smp._route import MAX_HOPS, Route
 from pyumad.wire._headers import Method
-from pyumad.wire._link import LinkSpeed
+from pyumad.wire._link import FDR10_VENDORS, LinkSpeed
 from pyumad.wire._mad import Mad
 from pyumad.wire._port_info import MlnxExtPortInfo, PortInfo
 from pyumad.wire._record import Record
@@ -29,7 +29,6 @@ from pyumad.wire._values import MAX_UNICAST_LID, NodeType
 MAX_NODES = MAX_UNICAST_LID
 
 _HOPS = [bytes([number]) for number in range(256)]
-_FDR10_VENDORS = (0x0002C9, 0x00119F)  # Mellanox and Bull. To others, 0xFF90 may mean anything
 _NODE_TYPES = frozenset(NodeType)
 _SWITCH, _QDR = NodeType.SWITCH, LinkSpeed.QDR
 _GUID, _LOCAL_PORT = (NodeInfo.field("node_guid"),), (NodeInfo.field("local_port"),)
@@ -63,7 +62,7 @@ class _Discovery:
         fabric, driver = self.fabric, self.smp._driver
         fabric.time, fabric.simulated = time.time(), driver.simulated
         info = await self.smp.get(NodeInfo, Route())
-        if fault := _fault(info, entered=False):
+        if fault := fault_in(info, entered=False):
             raise PortDownError(f"{driver.local} cannot be used: its NodeInfo {fault}")
         node = self._add_node(info, b"")
         origin = fabric.origin = (
@@ -169,7 +168,7 @@ class _Discovery:
 
     def _admit(self, port: NodePort, info: NodeInfo, node: Node | None) -> bool:
         """Whether `info`, found behind `port`, can be a new node or a new port of `node`."""
-        if fault := _fault(info, entered=True):
+        if fault := fault_in(info, entered=True):
             self.problems.append(
                 (port, "invalid", f"the NodeInfo behind {{}} {fault}", _through(port))
             )
@@ -240,7 +239,7 @@ class _Discovery:
             if mode:
                 modes[port] = mode
                 up.append(port)
-                if mode[1] is _QDR and port.number and port.node.vendor_id in _FDR10_VENDORS:
+                if mode[1] is _QDR and port.number and port.node.vendor_id in FDR10_VENDORS:
                     qdr.append(port)
         self.sweep.ask(self.fdr10, qdr)
         return up
@@ -311,7 +310,7 @@ def _best(a: Mode | None, b: Mode | None) -> Mode:
     return a[0] or b[0], max(filter(None, (a[1], b[1])), default=None)
 
 
-def _fault(info: NodeInfo, *, entered: bool) -> str | None:
+def fault_in(info: NodeInfo, *, entered: bool) -> str | None:
     if info.node_type not in _NODE_TYPES:
         return f"has the unknown node type {int(info.node_type)}"
     lowest = 0 if info.node_type is _SWITCH and not entered else 1

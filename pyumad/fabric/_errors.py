@@ -14,3 +14,7 @@ class TopologyFileError(TopologyError):
         super().__init__(f"{path}: {cause}" if line is None else f"{path}, line {line}: {cause}")
         self.path = path
         self.line = line
+
+
+class StaleFileError(TopologyFileError):
+    """A file is older than the caller allows, or its age is unknown."""

@@ -187,7 +187,9 @@ class Link:
         return f"<Link {self.a} to {self.b}, {self.width or '?'} {self.speed or '?'}>"
 
 
-Cause = Literal["no_answer", "refused", "invalid", "duplicate_guid", "too_far", "no_lid", "cut"]
+Cause = Literal[
+    "no_answer", "deadline", "refused", "invalid", "duplicate_guid", "too_far", "no_lid", "cut"
+]
 
 
 class Failure(NamedTuple):

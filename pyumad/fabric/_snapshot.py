@@ -126,18 +126,18 @@ def _named(kind: type[Code]) -> Callable[[Any], Any]:
 as_boolean, as_port, as_lid = exactly(bool), up_to(MAX_PORT), up_to(MAX_UNICAST_LID)
 as_node_type = {str(kind): kind for kind in NodeType}.__getitem__
 _state, _physical_state = _named(PortState), _named(PhysicalState)
-_width = {str(width): width for width in WIDTH_OF_LANES.values()}.__getitem__
-_speed = {str(speed): speed for speed in LinkSpeed}.__getitem__
+as_width = {str(width): width for width in WIDTH_OF_LANES.values()}.__getitem__
+as_speed = {str(speed): speed for speed in LinkSpeed}.__getitem__
 _lmc, _vendor_id, _device_id = up_to(7), up_to(0xFFFFFF), up_to(0xFFFF)
 
 
 def _widths(names: Any) -> LinkWidth:
-    return LinkWidth(sum(set(map(_width, names))))
+    return LinkWidth(sum(set(map(as_width, names))))
 
 
 @cache
 def _speed_set(names: tuple[str, ...]) -> frozenset[LinkSpeed]:
-    return frozenset(map(_speed, names))
+    return frozenset(map(as_speed, names))
 
 
 def _speeds(names: Any) -> frozenset[LinkSpeed]:
@@ -170,7 +170,7 @@ def _fabric(document: Fields) -> Fabric:
         _add_node(fabric, item)
     for item in document.objects("links"):
         a, b = _end(fabric, item.object("a")), _end(fabric, item.object("b"))
-        fabric.connect(a, b, width=item.get("width", _width), speed=item.get("speed", _speed))
+        fabric.connect(a, b, width=item.get("width", as_width), speed=item.get("speed", as_speed))
     if document.values.get("origin") is not None:
         fabric.origin = _end(fabric, document.object("origin"))
     fabric.failures = read_failures(document)

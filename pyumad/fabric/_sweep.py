@@ -10,7 +10,7 @@ from collections.abc import Callable
 from typing import Any, Generic, NamedTuple, TypeVar
 
 from pyumad.engine._channel import Channel
-from pyumad.errors import BusyError, NoAnswerError, RequestError, StatusError
+from pyumad.errors import BusyError, DeadlineError, NoAnswerError, RequestError, StatusError
 from pyumad.fabric._model import Cause
 from pyumad.wire._mad import Mad
 from pyumad.wire._record import Record
@@ -68,12 +68,19 @@ class Sweep:
         jobs, self._silent = self._silent, []
         requests = [mad for question, subjects in jobs for mad in question.requests(subjects)]
         # A batch holds one kind of record, and one batch is the point: so the views are made here.
-        ends = iter(
-            zip(requests, await self._channel.exchange(requests, overlap=True), strict=True)
-        )
+        answers = await self._channel.exchange(requests, overlap=True, timeout=self._patience())
+        ends = iter(zip(requests, answers, strict=True))
         for question, subjects in jobs:
             results = [self._record(question.kind, *next(ends)) for _ in subjects]
             self._settle(question, subjects, results, final=True)
+
+    def _patience(self) -> float:
+        """Dead nodes get half of the time to a deadline, or none would be left for the living."""
+        driver = self._channel._driver
+        if driver.deadline is None:
+            return driver.options.timeout
+        share = (driver.deadline - driver.now()) / 2 / (driver.options.retries + 1)
+        return min(driver.options.timeout, max(share, self._quick))
 
     def _record(self, kind: type[Record], request: Mad, end: Mad | RequestError) -> object:
         if isinstance(end, RequestError):
@@ -108,5 +115,7 @@ def explain(error: RequestError) -> tuple[Cause, str]:
     """A failure's cause, and a few words for the end of its message."""
     if isinstance(error, NoAnswerError):
         return "no_answer", "no answer"
+    if isinstance(error, DeadlineError):
+        return "deadline", "the deadline passed"
     reason = str(error).partition(" failed: ")[2] or str(error)
     return "refused" if isinstance(error, StatusError) else "invalid", reason

@@ -64,6 +64,15 @@ cdef class Tally:
                 if value == ~<uint64_t>0 >> (64 - field.width):
                     row.saturated |= 1 << column
 
+    def put(self, Py_ssize_t index, Py_ssize_t column, value, bint saturated):
+        """Set one value, which is multiplied as `value` gives it."""
+        cdef row_t *row = self.row(index)
+        if not 0 <= column < self.columns:
+            raise IndexError(column)
+        row.values[column] = value // self.units[column]
+        row.present |= 1 << column
+        row.saturated |= saturated << column
+
     def value(self, Py_ssize_t index, Py_ssize_t column):
         cdef row_t *row = self.row(index)
         if not (0 <= column < self.columns and row.present >> column & 1):

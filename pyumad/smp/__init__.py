@@ -1,6 +1,7 @@
 """The subnet management client, `port.smp`."""
 
 from pyumad.smp._client import AsyncSMPClient, SMPClient
+from pyumad.smp._m_keys import MKeys
 from pyumad.smp._route import Route
 
-__all__ = ["AsyncSMPClient", "Route", "SMPClient"]
+__all__ = ["AsyncSMPClient", "MKeys", "Route", "SMPClient"]

@@ -1,17 +1,24 @@
 """Get and Set of a node's subnet management attributes."""
 
-from collections.abc import Sequence
-from typing import TypeVar
+from __future__ import annotations
+
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from functools import partial
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from pyumad.engine._channel import Channel, only
 from pyumad.engine._driver import Driver
 from pyumad.engine._front import Blocking, blocking
 from pyumad.engine._wording import Wording
-from pyumad.errors import OptionError, RequestError
+from pyumad.errors import MKeyError, NoAnswerError, OptionError, RequestError
+from pyumad.smp._m_keys import MKeys
 from pyumad.smp._requests import build
 from pyumad.transport._registration import Registration
 from pyumad.wire import DirectedSmp, Mad, ManagementClass, Method, Record, SmpHeader
 from pyumad.wire._headers import SMP_DATA_SIZE
+
+if TYPE_CHECKING:
+    from pyumad.smp._keyring import SATable
 
 R = TypeVar("R", bound=Record)
 
@@ -19,6 +26,8 @@ _SA_RECORDS = "pyumad.wire._sa_records"  # by name, so that SMPs need not import
 
 Target = int | bytes
 """A LID, or a `Route`."""
+
+KEY_ADVICE = "Give the right one: m_key=, or --m-key-file with OpenSM's guid2mkey."
 
 
 class _SmpWording(Wording):
@@ -40,22 +49,36 @@ class _SmpWording(Wording):
         )
 
 
+def _keying(driver: Driver, sa_table: SATable) -> tuple[int, Callable[..., Channel]]:
+    """The one key that every SMP takes; or else a kind of channel that chooses one for each."""
+    keys: int | Mapping[int, int] = driver.options.m_key
+    if isinstance(keys, int):
+        return keys, Channel
+    from pyumad.smp._keyring import KeyedChannel, Keyring
+
+    keys = keys if isinstance(keys, MKeys) else MKeys(keys)
+    distinct = {keys.default, *keys.values()} - {0}  # a port that has none accepts any
+    if len(distinct) <= 1:
+        return max(distinct, default=0), Channel
+    return 0, partial(KeyedChannel, keyring=Keyring(driver, keys, sa_table))
+
+
 class AsyncSMPClient:
     """SMPs, by LID or by directed route. The M_Key is the port's unless one is given."""
 
-    def __init__(self, driver: Driver) -> None:
+    def __init__(self, driver: Driver, sa_table: SATable) -> None:
         self._driver = driver
+        self._m_key, channel = _keying(driver, sa_table)
         wording = _SmpWording()
-        self._by_lid = Channel(driver, Registration(ManagementClass.SMP, 1), wording)
-        self._by_route = Channel(driver, Registration(ManagementClass.DIRECTED_SMP, 1), wording)
+        self._by_lid = channel(driver, Registration(ManagementClass.SMP, 1), wording)
+        self._by_route = channel(driver, Registration(ManagementClass.DIRECTED_SMP, 1), wording)
 
     async def get(
         self, kind: type[R], target: Target, *, modifier: int = 0, m_key: int | None = None
     ) -> R:
         """One attribute of the node at a LID or at the end of a `Route`."""
         (request,), directed = self._build(Method.GET, kind, (target,), modifier, m_key)
-        channel = self._by_route if directed else self._by_lid
-        record: R = only(await channel.exchange([request], kind))
+        record: R = only(await self._exchange(directed, m_key)([request], kind))
         return record
 
     async def get_many(
@@ -73,8 +96,7 @@ class AsyncSMPClient:
         requests, directed = self._build(Method.GET, kind, targets, modifier, m_key)
         if 0 < directed < len(requests):
             raise OptionError("the targets of one batch must be all LIDs or all routes")
-        channel = self._by_route if directed else self._by_lid
-        return await channel.exchange(requests, kind, overlap=True)
+        return await self._exchange(directed, m_key)(requests, kind, overlap=True)
 
     async def set(
         self, record: R, target: Target, *, modifier: int = 0, m_key: int | None = None
@@ -82,9 +104,34 @@ class AsyncSMPClient:
         """Write a whole attribute, and give it as the node now has it."""
         (request,), directed = self._build(Method.SET, type(record), (target,), modifier, m_key)
         request.write(SmpHeader.SIZE, record)
-        channel = self._by_route if directed else self._by_lid
-        stored: R = only(await channel.exchange([request], type(record)))
+        try:
+            stored: R = only(await self._exchange(directed, m_key)([request], type(record)))
+        except NoAnswerError:
+            if not await self._rejects(target, request.view(SmpHeader).m_key):
+                raise
+            subject = _SmpWording().subject(request, type(record))
+            raise MKeyError(
+                f"{subject} failed: the node answers a Get and ignores the Set, because the M_Key "
+                f"is wrong or missing. {KEY_ADVICE}",
+                request=request,
+            ) from None
         return stored
+
+    async def _rejects(self, target: Target, key: int) -> bool:
+        """Whether a node that still answers Gets is known to hold another key."""
+        from pyumad.wire import PortInfo
+
+        (info,) = await self.get_many(PortInfo, [target], m_key=key)
+        if isinstance(info, RequestError):
+            return False
+        if info.m_key:  # protection level 0 shows it to all, and level 1 to those who have it
+            return info.m_key != key
+        return bool(info.m_key_protection and info.m_key_violations)
+
+    def _exchange(self, directed: int, m_key: object) -> Callable[..., Awaitable[list[Any]]]:
+        """A key that the caller gives is sent as it is, past any choosing of keys."""
+        channel = self._by_route if directed else self._by_lid
+        return channel.exchange if m_key is None else partial(Channel.exchange, channel)
 
     def _build(
         self,
@@ -97,7 +144,7 @@ class AsyncSMPClient:
         # An SA record shares attribute numbers with these, and its bytes would mean something else.
         if not kind.ATTRIBUTE or kind.SIZE > SMP_DATA_SIZE or kind.__module__ == _SA_RECORDS:
             raise OptionError(f"{kind.__name__} is not an SMP attribute")
-        key = self._driver.options.m_key if m_key is None else m_key
+        key = self._m_key if m_key is None else m_key
         return build(method, kind.ATTRIBUTE, targets, modifier, key)
 
 

@@ -1,0 +1,88 @@
+"""Reading what `pyumad counters --json` wrote. docs/counters.md gives the format."""
+
+import os
+import time
+from typing import Any
+
+from pyumad.fabric import _snapshot
+from pyumad.fabric._counters import NAMES, UNITS, Counters
+from pyumad.fabric._errors import StaleFileError, TopologyError
+from pyumad.fabric._files import Path, read_text
+from pyumad.fabric._model import MAX_PORT, Fabric, NodePort
+from pyumad.fabric._snapshot import Fields
+from pyumad.fabric._tally import Tally
+
+_CLOCK_SKEW = 60  # seconds by which the host that wrote a file may be ahead of this one
+_COUNTS = [_snapshot.up_to(((1 << 64) - 1) * unit) for unit in UNITS]
+
+
+def load_counters(path: Path, *, max_age: float | None = None) -> Counters:
+    """Read saved counters. With `max_age`, refuse any that were read more seconds ago than that."""
+    return load_with_fabric(path, max_age)[0]
+
+
+def load_with_fabric(path: Path, max_age: float | None) -> tuple[Counters, Fabric]:
+    """The fabric has as much as the file tells of the nodes that were read and their neighbours."""
+    name, command = os.fspath(path), "pyumad counters --json"
+    counters, fabric = _snapshot.read_document(read_text(path), name, "ports", command, _read)
+    if max_age is not None and (cause := _staleness(counters.time, max_age)):
+        raise StaleFileError(name, None, cause)
+    return counters, fabric
+
+
+def _staleness(written: float | None, max_age: float) -> str | None:
+    if written is None:
+        return "it does not say when it was written, so its age is unknown"
+    age = time.time() - written
+    if age < -_CLOCK_SKEW:
+        return f"it is dated {-age:,.0f} s in the future; check the clocks of both hosts"
+    if age > max_age:
+        return (
+            f"it is {age:,.0f} s old, over the limit of {max_age:g}; check the job that writes it"
+        )
+    return None
+
+
+def _read(document: Fields) -> tuple[Counters, Fabric]:
+    fabric = Fabric()
+    items = document.objects("ports")
+    tally = Tally(len(items), UNITS)
+    ports: dict[NodePort, None] = {}
+    for row, item in enumerate(items):
+        port = _port(fabric, item)
+        if port in ports:
+            raise TopologyError(f"{port} is listed twice")
+        ports[port] = None
+        port.end_port.lid = item.get("lid", _snapshot.as_lid)
+        if item.values.get("remote") is not None:
+            far = _port(fabric, item.object("remote"))
+            if not (port.link or far.link):  # ports that share a GUID may disagree
+                width, speed = (
+                    item.get("width", _snapshot.as_width),
+                    item.get("speed", _snapshot.as_speed),
+                )
+                fabric.connect(port, far, width=width, speed=speed)
+        saturated = item.get("saturated", _names) or ()
+        for column, name in enumerate(NAMES):
+            if (value := item.get(name, _COUNTS[column])) is not None:
+                tally.put(row, column, value, name in saturated)
+    counters = Counters(list(ports), tally, _snapshot.read_failures(document))
+    counters.time = document.get("time", _snapshot.as_time)
+    counters.simulated = document.get("simulated", _snapshot.as_boolean)
+    fabric.failures = counters.failures
+    return counters, fabric
+
+
+def _port(fabric: Fabric, item: Fields) -> NodePort:
+    guid = item.need("guid", _snapshot.as_guid)
+    node = fabric.get(guid) or fabric.add_node(
+        guid,
+        item.need("type", _snapshot.as_node_type),
+        item.get("description", _snapshot.as_text),
+        MAX_PORT,
+    )
+    return node.port(item.need("port", _snapshot.as_port))
+
+
+def _names(value: Any) -> set[str]:
+    return set(_snapshot.exactly(list)(value))

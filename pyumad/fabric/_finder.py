@@ -1,0 +1,147 @@
+"""Finding the way to the node that a person names.
+
+The SA and the forwarding tables lead there with a few dozen MADs. When they do not, which is just
+when these operations are wanted most, the whole fabric is discovered instead.
+"""
+
+from pyumad.errors import (
+    DeadlineError,
+    NoAnswerError,
+    OptionError,
+    PortDownError,
+    RequestError,
+    UnknownNodeError,
+)
+from pyumad.fabric._discovery import discover
+from pyumad.fabric._model import Fabric, Node, NodePort
+from pyumad.fabric._trace_errors import SilentNodeError, TraceError
+from pyumad.fabric._walk import Walk
+from pyumad.smp._route import MAX_HOPS, Route
+from pyumad.wire._names import addresses
+from pyumad.wire._values import GID, GUID, MAX_UNICAST_LID, PortState
+
+Name = int | str | GID | Node | NodePort
+"""A LID, GUID, GID or description; or a node or port from a discovery, a sweep or a file."""
+
+
+class Finder(Walk):
+    _discovered: Fabric | None = None
+    _sa_is_silent = False
+
+    async def find(self, name: Name) -> NodePort:
+        """The end port that `name` means, visited."""
+        here = await self.here()
+        lid, guid = await self._look_up(name)
+        obstacle = None
+        if guid == here.node.guid and lid in (None, here.lid):
+            return here
+        if lid:
+            try:
+                last = (await self.follow(here, lid))[-1]
+                if guid in (None, last.node.guid):
+                    return (last.in_port or here).end_port
+            except TraceError as error:
+                obstacle = error
+        try:
+            found = await self._search(name)
+        except UnknownNodeError:
+            if isinstance(obstacle, SilentNodeError):
+                obstacle.hops = ()  # they lead to the node, and are no part of what was asked for
+                raise obstacle from None
+            raise
+        route = _shortest(await self._discover(), found, avoiding=None)
+        if route is None:
+            raise UnknownNodeError(f"no link leads to {found}")
+        return await self._arrive(route, found)
+
+    async def lid_of(self, name: Name) -> int:
+        """A LID is taken as it is, since its route can be followed even if no port has it."""
+        lid, _ = await self._look_up(name)
+        if lid and not isinstance(name, Node | NodePort):
+            return lid
+        try:
+            port = await self.find(name)
+        except (UnknownNodeError, TraceError):
+            if lid:  # it is out of reach now, and where its route stops is worth knowing
+                return lid
+            raise
+        if not port.lid:
+            raise PortDownError(f"{port} has no LID, so no route leads to it. Start an SM.")
+        return port.lid
+
+    async def avoid(self, port: NodePort) -> bool:
+        """Reach a switch by a route that does not use this port's link, if there is one."""
+        fabric = await self._discover()
+        node = fabric.get(port.node.guid)
+        if node is None:
+            return False
+        route = _shortest(fabric, node.ports[0], avoiding=node.port(port.number))
+        if route is None:
+            return False
+        del self.routes[port.end_port]
+        await self._arrive(route, node.ports[0])
+        return True
+
+    async def _look_up(self, name: Name) -> tuple[int | None, GUID | None]:
+        """The LID and the node GUID, as far as they can be had without discovery."""
+        if isinstance(name, Node):
+            return name.lid, name.guid
+        if isinstance(name, NodePort):
+            return name.end_port.lid, name.node.guid
+        address = next(addresses(name), None) if isinstance(name, str) else name
+        if isinstance(address, int) and not isinstance(address, GUID) and address <= 0xFFFF:
+            if not 0 < address <= MAX_UNICAST_LID:
+                raise OptionError(f"a port's LID is from 1 to {MAX_UNICAST_LID}, not {address}")
+            return address, None
+        try:
+            if not self._sa_is_silent:
+                record = await self.sa.node(name)
+                return record.lid, record.node_guid
+        except DeadlineError:
+            raise
+        except (RequestError, PortDownError, UnknownNodeError) as error:
+            self._sa_is_silent = isinstance(error, NoAnswerError)
+        return None, self._own_guid(name, address)
+
+    def _own_guid(self, name: object, address: object) -> GUID | None:
+        """Nothing can be discovered from a port that is down, yet it must be named to enable it."""
+        local = self.smp._driver.refresh()
+        description = (local.description or "").casefold()
+        named = str(name).strip().casefold() in (description, *description.split()[:1])
+        addressed = address and address in (local.node_guid, local.port_guid, local.gid)
+        return local.node_guid if addressed or (named and local.state is PortState.DOWN) else None
+
+    async def _search(self, name: Name) -> NodePort:
+        fabric = await self._discover()
+        if isinstance(name, NodePort):
+            return fabric.node(name.node.guid).port(name.number).end_port
+        return fabric.port(name.guid if isinstance(name, Node) else name)
+
+    async def _discover(self) -> Fabric:
+        if self._discovered is None:
+            self._discovered = await discover(self.smp)
+        return self._discovered
+
+    async def _arrive(self, route: Route, expected: NodePort) -> NodePort:
+        end = (await self.visit(route)).end_port
+        if end.node.guid != expected.node.guid:
+            raise UnknownNodeError(f"{expected.node} has just left route {route}; try again")
+        return end
+
+
+def _shortest(fabric: Fabric, goal: NodePort, *, avoiding: NodePort | None) -> Route | None:
+    """A route to an end port that does not use the link of the port `avoiding`."""
+    assert fabric.origin
+    routes = {fabric.origin: Route()}
+    queue = [fabric.origin]
+    for end in queue:
+        if end is goal:
+            return routes[end]
+        if len(routes[end]) == MAX_HOPS or not (end.node.is_switch or end is fabric.origin):
+            continue
+        for port in end.node.ports.values() if end.node.is_switch else [end]:
+            far = port.remote
+            if far and avoiding not in (port, far) and far.end_port not in routes:
+                routes[far.end_port] = routes[end].then(port.number)
+                queue.append(far.end_port)
+    return None

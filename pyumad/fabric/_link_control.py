@@ -1,0 +1,275 @@
+"""Showing, disabling, enabling and retraining links."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+from typing import NamedTuple
+
+from pyumad.engine._front import Blocking, blocking
+from pyumad.errors import (
+    BadAnswerError,
+    Error,
+    InvalidValueError,
+    MKeyError,
+    NoAnswerError,
+    OptionError,
+    UnknownNodeError,
+)
+from pyumad.fabric import _link_settings as settings
+from pyumad.fabric._finder import Finder, Name
+from pyumad.fabric._model import NodePort
+from pyumad.fabric._trace_errors import TraceError
+from pyumad.fabric._walk import PortRecords
+from pyumad.pma._client import AsyncPMAClient
+from pyumad.sa._client import AsyncSAClient
+from pyumad.smp._client import AsyncSMPClient
+from pyumad.wire._link import LinkSpeed, LinkWidth
+from pyumad.wire._port_info import PortCapability
+from pyumad.wire._values import PhysicalState, PortState
+
+_DISABLED, _POLLING, _KEEP = PhysicalState.DISABLED, PhysicalState.POLLING, PhysicalState.NO_CHANGE
+_EXTENDED_SPEEDS_UNDERSTOOD = 1 << 31  # in the modifier; without it a port ignores those fields
+
+Width = LinkWidth | str | None
+Speed = LinkSpeed | str | None
+
+
+class UnsafeChangeError(Error):
+    """The change could not be undone from here, or would keep the link down. Nothing was sent."""
+
+
+class LinkEnd(NamedTuple):
+    """One end of a link. `width` and `speed` are what it runs at, and None while it is down."""
+
+    port: NodePort
+    state: PortState
+    physical_state: PhysicalState
+    width: LinkWidth | None
+    speed: LinkSpeed | None
+    enabled_widths: LinkWidth
+    enabled_speeds: tuple[LinkSpeed, ...]
+    supported_widths: LinkWidth
+    supported_speeds: tuple[LinkSpeed, ...]
+    remote: LinkEnd | None = None  # None too if the link is up and that node cannot be reached
+
+
+class LinkChange(NamedTuple):
+    """`changes` has the old and new text of each field of `before` that is to change.
+
+    `applied` is False after a dry run or with nothing to change, and None if the change cut the
+    link before its answer could cross it.
+    """
+
+    before: LinkEnd
+    changes: dict[str, tuple[str, str]]
+    applied: bool | None
+
+
+class AsyncLinkControl:
+    """A link is named by a node and its port `number`, which a host or a `NodePort` may omit."""
+
+    def __init__(self, smp: AsyncSMPClient, sa: AsyncSAClient, pma: AsyncPMAClient) -> None:
+        self._driver = smp._driver
+        self._clients = smp, sa, pma
+
+    async def show(self, node: Name, number: int | None = None) -> LinkEnd:
+        """A port's state, widths and speeds, and those of the far end."""
+        return (await self._open(node, number)).end
+
+    async def disable(
+        self, node: Name, number: int | None = None, *, dry_run: bool = False, force: bool = False
+    ) -> LinkChange:
+        """Take a link down until it is enabled again, or the node restarts."""
+        link = await self._open(node, number)
+        physical = _KEEP if link.end.physical_state == _DISABLED else _DISABLED
+        return await link.change(physical, None, None, dry_run, force)
+
+    async def enable(
+        self, node: Name, number: int | None = None, *, dry_run: bool = False
+    ) -> LinkChange:
+        """Let a disabled port train. Any other is left alone."""
+        link = await self._open(node, number)
+        physical = _POLLING if link.end.physical_state == _DISABLED else _KEEP
+        return await link.change(physical, None, None, dry_run, False)
+
+    async def reset(
+        self,
+        node: Name,
+        number: int | None = None,
+        *,
+        width: Width = None,
+        speed: Speed = None,
+        dry_run: bool = False,
+        force: bool = False,
+    ) -> LinkChange:
+        """Take a link down and train it again, first doing as `set` does if asked."""
+        widths, highest = settings.parse_widths(width), settings.parse_speed(speed)
+        link = await self._open(node, number)
+        if link.end.physical_state == _DISABLED:
+            raise OptionError(f"{link.end.port} is disabled; to bring it back, enable it")
+        return await link.change(_POLLING, widths, highest, dry_run, force)
+
+    async def set(
+        self,
+        node: Name,
+        number: int | None = None,
+        *,
+        width: Width = None,
+        speed: Speed = None,
+        dry_run: bool = False,
+        force: bool = False,
+    ) -> LinkChange:
+        """Choose the widths and the highest speed that a port may train to, from its next reset."""
+        widths, highest = settings.parse_widths(width), settings.parse_speed(speed)
+        if width is None and speed is None:
+            raise OptionError("give a width or a speed to set")
+        link = await self._open(node, number)
+        return await link.change(_KEEP, widths, highest, dry_run, force)
+
+    async def _open(self, name: Name, number: int | None) -> _Link:
+        finder = Finder(*self._clients)
+        if isinstance(name, NodePort):
+            number = name.number if number is None else number
+            name = name.node
+        found = await finder.find(name)
+        if found.node.is_switch and not number:
+            raise OptionError(
+                f"{found.node} is a switch: name one of its ports, 1 to {found.node.port_count}"
+            )
+        port = found if number is None else found.node.port(number)
+        records = await finder.read(port)
+        remote = None
+        if records.up and port.end_port not in finder.routes:
+            # A host's other port has its own way in, unless it is in another subnet.
+            with suppress(UnknownNodeError, TraceError):
+                await finder.find(port)
+                records = await finder.read(port)
+        if records.up and port.end_port in finder.routes:
+            with suppress(TraceError):  # a hung node is a reason to disable its link
+                remote = _end(*await finder.cross(port, records))
+        return _Link(finder, records, _end(port, records)._replace(remote=remote))
+
+
+class LinkControl(Blocking[AsyncLinkControl]):
+    """A link is named by a node and its port `number`, which a host or a `NodePort` may omit."""
+
+    show = blocking(AsyncLinkControl.show)
+    disable = blocking(AsyncLinkControl.disable)
+    enable = blocking(AsyncLinkControl.enable)
+    reset = blocking(AsyncLinkControl.reset)
+    set = blocking(AsyncLinkControl.set)
+
+
+def _end(port: NodePort, records: PortRecords) -> LinkEnd:
+    info = records.info
+    return LinkEnd(
+        port,
+        info.state,
+        info.physical_state,
+        records.width,
+        records.speed,
+        info.link_width_enabled,
+        records.enabled_speeds,
+        info.link_width_supported,
+        records.supported_speeds,
+    )
+
+
+class _Link(NamedTuple):
+    finder: Finder
+    records: PortRecords
+    end: LinkEnd
+
+    async def change(
+        self,
+        physical: PhysicalState,
+        asked: LinkWidth | None,
+        highest: Speed,
+        dry: bool,
+        force: bool,
+    ) -> LinkChange:
+        end = self.end
+        widths = settings.widths_for(end.port, self.records, asked)
+        speeds = settings.speeds_for(end.port, self.records, highest)
+        changes = {}
+        if physical:
+            changes["physical_state"] = str(end.physical_state), str(physical)
+        if widths != end.enabled_widths:
+            changes["enabled_widths"] = str(end.enabled_widths), str(widths)
+        if speeds != end.enabled_speeds:
+            changes["enabled_speeds"] = settings.listed(end.enabled_speeds), settings.listed(speeds)
+        cuts = bool(physical) and await self._is_our_way_in()
+        if not force:
+            self._check_safe(cuts, widths)
+        if dry or not changes:
+            return LinkChange(end, changes, False)
+        try:
+            await self._write(physical, widths, speeds)
+        except NoAnswerError as error:
+            if not cuts or isinstance(error, MKeyError):
+                raise
+            return LinkChange(end, changes, None)
+        return LinkChange(end, changes, True)
+
+    async def _is_our_way_in(self) -> bool:
+        """A route has no loop, so it can use a node's link only as its last hop."""
+        port = self.end.port
+        if not self.records.up or self.finder.entries.get(port.end_port) is not port:
+            return False
+        return not (port.node.is_switch and await self.finder.avoid(port))
+
+    def _check_safe(self, cuts: bool, widths: LinkWidth) -> None:
+        port, remote = self.end.port, self.end.remote
+        if cuts:
+            route = self.finder.route_to(port)
+            own = not route or (len(route) == 1 and not (remote and remote.port.node.is_switch))
+            cause = "this port's own link" if own else f"the only way from here to {port.node}"
+            other = (
+                "" if own or not remote else f"Act on its other end, {remote.port}, or force it."
+            )
+            raise UnsafeChangeError(
+                f"{port} is the link that you are talking through: it is {cause}. "
+                f"{other or 'Work from another host, or force it.'} (--force)"
+            )
+        if remote and widths != self.end.enabled_widths and not widths & remote.enabled_widths:
+            raise UnsafeChangeError(
+                f"{remote.port} allows only {remote.enabled_widths}, so at {widths} the link would "
+                "not train again. Change that end first, or force it (--force)."
+            )
+
+    async def _write(
+        self, physical: PhysicalState, widths: LinkWidth, speeds: tuple[LinkSpeed, ...]
+    ) -> None:
+        port, smp = self.end.port, self.finder.smp
+        route = self.finder.route_to(port)
+        # Read afresh: finding a way may have taken seconds, in which an SM may have written.
+        records = await self.finder.read(port)
+        info, port0, mlnx = records
+        if port.end_port not in self.finder.routes and info.m_key_protection and not info.m_key:
+            raise MKeyError(
+                f"{port} hides its M_Key from its node's other port, so a Set would erase it. "
+                "Change the port from its own host."
+            )
+        if vendor_info := settings.mlnx_port_info(records, speeds):
+            mlnx = await smp.set(vendor_info, route, modifier=port.number)
+        modifier = port.number
+        if PortCapability.EXTENDED_SPEEDS in port0.capability_mask:
+            modifier |= _EXTENDED_SPEEDS_UNDERSTOOD
+        wanted = settings.port_info(records, physical, widths, speeds)
+        try:
+            stored = PortRecords(await smp.set(wanted, route, modifier=modifier), port0, mlnx)
+        except InvalidValueError as error:
+            if port.node.is_switch or (port.lid and port in self.finder.routes):
+                raise
+            raise InvalidValueError(
+                f"{port} refused the change: a host takes one only through that same port, and "
+                "only once an SM has given it a LID. Act on the host itself, or on the switch.",
+                request=error.request,
+                reply=error.reply,
+                status=error.status,
+            ) from None
+        if (stored.info.link_width_enabled, stored.enabled_speeds) != (widths, speeds):
+            raise BadAnswerError(
+                f"{port} accepted the change, yet has {stored.info.link_width_enabled} and "
+                f"{settings.listed(stored.enabled_speeds)} enabled. Its firmware may fix them."
+            )

@@ -1,0 +1,47 @@
+"""M_Keys that differ from port to port."""
+
+from collections.abc import Iterator, Mapping
+
+from pyumad.errors import OptionError
+from pyumad.wire._codecs import parse_integer
+
+Neighbours = Mapping[tuple[int, int], int]
+"""The port GUID at the far end of the cable that leaves a port GUID by a port number."""
+
+
+def parse_key(text: str) -> int:
+    """Decimal, or hexadecimal after 0x. OpenSM reads 010 as octal, so that could mean either."""
+    text = text.strip()
+    key = parse_integer(text)
+    if key >> 64 or (key and text.isdecimal() and text.startswith("0")):
+        raise ValueError
+    return key
+
+
+class MKeys(Mapping[int, int]):
+    """M_Keys by port GUID, for `open(m_key=...)`. Unlike a dict, it never shows them.
+
+    `default` is for the ports that are not listed. `neighbours` tells which port a directed route
+    ends at, and so which key it needs, without asking the SA.
+    """
+
+    def __init__(
+        self, keys: Mapping[int, int], *, default: int = 0, neighbours: Neighbours | None = None
+    ) -> None:
+        if any(not isinstance(n, int) or n >> 64 for n in (default, *keys, *keys.values())):
+            raise OptionError("port GUIDs and M_Keys are unsigned 64-bit numbers")
+        self._keys = dict(keys)
+        self.default = default
+        self.neighbours = neighbours or {}
+
+    def __getitem__(self, guid: int) -> int:
+        return self._keys[guid]
+
+    def __iter__(self) -> Iterator[int]:
+        return iter(self._keys)
+
+    def __len__(self) -> int:
+        return len(self._keys)
+
+    def __repr__(self) -> str:
+        return f"<MKeys of {len(self)} ports>"

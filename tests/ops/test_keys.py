@@ -1,0 +1,253 @@
+"""M_Keys by port, key files, and keeping keys out of sight."""
+
+import logging
+import traceback
+
+import pytest
+
+import pyumad
+from pyumad import errors
+from pyumad.fabric import TopologyFileError, load_m_keys
+from pyumad.sim import Simulation
+from pyumad.smp import MKeys
+from pyumad.wire import Method, NodeDescription, PortInfo, SmpHeader
+from tests.ops.fabrics import lock, path
+from tests.rigs import served
+from tests.rigs.ibsim import PYUMAD, fields, wait_until
+
+M_KEY, WRONG_KEY, SM_KEY = 0x5EC2E7_0BAD_C0DE_11, 0x5EC2E7_0BAD_C0DE_22, 0x5EC2E7_0BAD_C0DE_33
+TO_ARCHIVE = "gpu1:1 2:leaf1:5 1:spine1:2 5:leaf2:4 1:archive"
+
+
+def own_key(end):
+    return M_KEY ^ end.guid
+
+
+def violations(sim, keys):
+    with pyumad.open(sim=sim) as port:
+        lids = {record.port_guid: record.lid for record in port.sa.nodes()}
+        infos = [port.smp.get(PortInfo, lids[guid], m_key=key) for guid, key in keys.items()]
+    return sum(info.m_key_violations for info in infos)
+
+
+def use_everything(sim, keys):
+    with pyumad.open(sim=sim, m_key=keys) as port:
+        fabric = port.discover()
+        assert (len(fabric.nodes), fabric.failures) == (12, [])
+        assert path(port.trace("gpu1", "archive")) == TO_ARCHIVE
+        assert port.routes("spine2").ports[10] == 0
+        assert port.smp.get(NodeDescription, 7).description == "storage2"
+        assert port.link.set("gpu4", width="4x").applied
+        assert port.link.set("leaf2", 1, width="4x").applied
+
+
+@pytest.mark.parametrize("level", [0, 1, 2, 3])
+def test_with_an_sa_every_port_gets_its_own_key_and_no_other(sim, level):
+    keys, frames = lock(sim, level, own_key), []
+    with sim.tap(frames.append):
+        use_everything(sim, keys)
+    assert violations(sim, keys) == 0
+    to_storage2 = [f.mad for f in frames if f.dlid == 7 and f.destination_qp == 0]
+    assert {mad.view(SmpHeader).m_key for mad in to_storage2} == {M_KEY ^ 0x10000D}
+
+
+def test_with_no_sm_the_neighbours_tell_whose_key_a_route_needs(sim, port):
+    ends = [end for link in port.discover().links for end in (link.a, link.b)]
+    neighbours = {(end.end_port.guid, end.number): end.remote.end_port.guid for end in ends}
+    keys = lock(sim, 2, own_key)
+    sim.stop_sm()
+    with pyumad.open(sim=sim, m_key=MKeys(keys, neighbours=neighbours)) as keyed:
+        assert keyed.discover().complete
+        assert sim.now() == 0
+        assert path(keyed.trace("gpu1", "archive")) == TO_ARCHIVE
+    sim.start_sm()
+    assert violations(sim, keys) == 0
+
+
+def test_with_neither_a_few_keys_are_tried_in_turn(sim):
+    keys = lock(sim, 2, lambda end: M_KEY + end.lid % 3)
+    sim.stop_sm()
+    use_everything(sim, keys)
+
+
+def test_with_neither_many_keys_serve_while_nodes_tell_their_guids(sim):
+    keys = lock(sim, 1, own_key)
+    sim.stop_sm()
+    use_everything(sim, keys)
+
+
+def test_with_neither_many_keys_are_not_tried_on_strangers(sim):
+    keys, frames = lock(sim, 2, own_key), []
+    sim.stop_sm()
+    with pyumad.open(sim=sim, m_key=keys) as port, sim.tap(frames.append):
+        assert [str(failure.route) for failure in port.discover().failures] == ["0,1"]
+    gets = [f.mad for f in frames if f.destination_qp == 0 and f.mad.header.method == Method.GET]
+    sent = {mad.view(SmpHeader).m_key for mad in gets}
+    assert sent <= {0, keys[0x100001]}
+
+
+def test_the_default_key_serves_ports_that_are_not_listed(sim):
+    keys = lock(sim, 2, lambda end: M_KEY if end.node.is_switch else own_key(end))
+    use_everything(sim, MKeys({g: k for g, k in keys.items() if k != M_KEY}, default=M_KEY))
+
+
+def test_dead_nodes_still_time_out_together():
+    sim = Simulation("fat-tree:60")
+    keys = lock(sim, 2, own_key)
+    with pyumad.open(sim=sim, m_key=keys) as port:
+        port.smp.get(NodeDescription, 2)  # which asks the SA while it is there
+        sim.stop_sm()
+        for number in range(10, 30):
+            sim.kill(f"host{number}")
+        assert (len(port.discover().failures), sim.now() < 6) == (20, True)
+
+
+def test_a_key_that_the_call_gives_wins(sim):
+    keys = lock(sim, 2, own_key)
+    with pyumad.open(sim=sim, m_key=keys) as port, pytest.raises(errors.NoAnswerError):
+        port.smp.get(PortInfo, 2, m_key=0)
+
+
+def test_keys_that_real_opensm_set_and_saved_open_its_fabric():
+    if reason := served.missing():
+        pytest.skip(reason)
+    with served.Served("demo", sm=False) as rig:
+        rig.opensm(host="gpu3", config=f"m_key {M_KEY:#x}\nm_key_protection_level 2\n")
+        (folder,) = [each.parent for each in rig.folder.glob("*/opensm.conf")]
+        saved = folder / "guid2mkey"
+        wait_until(lambda: saved.read_text().count(f"{M_KEY:x}") == 12, "guid2mkey")
+        wait_until(lambda: (folder / "neighbors").read_text().count(":") == 48, "neighbors")
+        keys = load_m_keys(saved)
+        assert (len(keys), keys.neighbours[0x200002, 2]) == (12, 0x100003)
+        rig.run(*PYUMAD, "link", "show", "leaf2", 4, "--timeout", 50, "--retries", 0, status=1)
+        rig.run(*PYUMAD, "link", "set", "archive", "--width", "4x", "--m-key-file", saved)
+        text = rig.run("smpquery", "-K", "-y", hex(M_KEY), "-D", "portinfo", "0,1,5,2,4", 1)
+    assert (fields(text)["LinkWidthEnabled"], int(fields(text)["Mkey"], 16)) == ("4X", M_KEY)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "0x0000000000200002 0x00000000000000aa\n\n0x0000000000100003 0x00000000000000bb\n\n",
+        "\ufeff# keys\r\n  0X200002\t0XAA  # leaf\r\n0000000000100003 187",
+        "0x200002 0xaa\n0x100003 0xbb\n0x200002 0xaa\n",
+    ],
+)
+def test_a_key_file_reads_as_opensm_or_a_person_writes_it(tmp_path, text):
+    (tmp_path / "keys").write_text(text)
+    keys = load_m_keys(tmp_path / "keys", default=5)
+    assert (dict(keys), keys.default) == ({0x200002: 0xAA, 0x100003: 0xBB}, 5)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("# none\n", "holds no keys"),
+        ("0x1 0x5ec2e7 0x2", "line 1: expected a port GUID"),
+        ("0x1 5ec2e7", "line 1: expected a port GUID"),
+        ("0x1 0x5ec2e700000000000", "line 1: expected a port GUID"),
+        ("0x1 010", "line 1: expected a port GUID"),
+        ("0x1 -5", "line 1: expected a port GUID"),
+        ("0x1 0x5ec2e7\n0x1 0x5ec2e8", "line 2: an earlier line"),
+        ("0x1 0x5ec2e7\n0x2", "line 2: a GUID without its M_Key"),
+    ],
+)
+def test_a_bad_key_file_is_refused_without_quoting_it(tmp_path, text, message):
+    (tmp_path / "keys").write_text(text)
+    with pytest.raises(TopologyFileError, match=message) as caught:
+        load_m_keys(tmp_path / "keys")
+    assert "5ec2e" not in "".join(traceback.format_exception(caught.value))
+
+
+@pytest.mark.parametrize("source", ["option", "file variable", "variable"])
+def test_keys_come_from_a_file_or_the_environment(sim, run, monkeypatch, tmp_path, source):
+    options, frames = [], []
+    for name, key in ("m", M_KEY), ("sm", SM_KEY):
+        (tmp_path / name).write_text(f"{key:#x}\n")
+        variable = f"PYUMAD_{name.upper()}_KEY"
+        monkeypatch.setenv(variable, hex(key if source == "variable" else WRONG_KEY))
+        if source == "option":
+            options += [f"--{name}-key-file", tmp_path / name]
+        elif source == "file variable":
+            monkeypatch.setenv(f"{variable}_FILE", str(tmp_path / name))
+    with sim.tap(frames.append):
+        run("smp", "nodeinfo", 2, *options)
+        run("sa", "info", *options)
+    requests = [bytes(frame.mad) for frame in frames if not frame.mad.is_response()]
+    assert (requests[0][24:32], requests[-1][36:44]) == (M_KEY.to_bytes(8), SM_KEY.to_bytes(8))
+
+
+COMMANDS = [
+    "ports --sim demo",
+    "smp portinfo gpu1",
+    "smp portinfo leaf1 0",
+    "smp sminfo leaf1",
+    "sa ports --fields all",
+    "sa managers",
+    "sa services",
+    "sa path gpu1",
+    "discover",
+    "counters --check",
+    "trace gpu1 archive --counters",
+    "routes leaf2",
+    "link show gpu1",
+    "link set gpu1 --width 4x",
+    "link reset gpu2 --force --dry-run",
+]
+
+
+def leaks(content):
+    """Every key here starts with the same seven bytes."""
+    content = content if isinstance(content, bytes) else content.lower().encode()
+    forms = [M_KEY.to_bytes(8)[:7], f"{M_KEY >> 8:x}".encode(), str(M_KEY)[:15].encode()]
+    return any(form in content for form in forms)
+
+
+@pytest.mark.parametrize(("level", "key"), [(0, M_KEY), (2, M_KEY), (0, WRONG_KEY), (2, WRONG_KEY)])
+@pytest.mark.parametrize("sm_key", [1, SM_KEY], ids=["trusted", "refused"])
+def test_no_command_shows_logs_or_captures_a_key(
+    sim, run, monkeypatch, tmp_path, caplog, level, key, sm_key
+):
+    caplog.set_level(logging.DEBUG)
+    lock(sim, level, lambda end: M_KEY, ["gpu1", "leaf1", "leaf2"])
+    monkeypatch.setenv("PYUMAD_M_KEY", hex(key))
+    monkeypatch.setenv("PYUMAD_SM_KEY", hex(sm_key))
+    capture, on_the_wire = tmp_path / "capture", []
+    with sim.tap(lambda frame: on_the_wire.append(bytes(frame.mad))):
+        for command in COMMANDS:
+            as_text = run(*command.split(), "--capture", capture)
+            as_json = run(*command.removesuffix(" --fields all").split(), "--json")
+            assert 2 not in (as_text.status, as_json.status), command
+            assert not leaks(f"{as_text}{as_json}{caplog.text}"), command
+            assert not leaks(capture.read_bytes()), command
+    assert leaks(b"".join(on_the_wire))
+
+
+@pytest.mark.parametrize(
+    "command",
+    ["smp portinfo gpu1", "smp portinfo gpu1 --json", "sa ports --fields all", "sa ports --json"],
+)
+def test_show_keys_shows_them(sim, run, monkeypatch, tmp_path, command):
+    lock(sim, 0, lambda end: M_KEY, ["gpu1"])
+    monkeypatch.setenv("PYUMAD_SM_KEY", "1")
+    capture = tmp_path / "capture"
+    assert leaks(run(*command.split(), "--show-keys", "--capture", capture).out)
+    assert leaks(capture.read_bytes())
+    assert not leaks(run("decode", capture, "--json").out)
+
+
+def test_no_object_or_error_shows_a_key(sim, run, monkeypatch, tmp_path):
+    lock(sim, 0, lambda end: M_KEY, ["leaf2"])
+    keys = MKeys({0x200003: WRONG_KEY, 0x200002: SM_KEY}, default=M_KEY)
+    with pyumad.open(sim=sim, m_key=keys) as port:
+        with pytest.raises(errors.MKeyError) as caught:
+            port.link.disable("leaf2", 4)
+        shown = [keys, port, port.link.show("leaf2", 4), port.smp.get(PortInfo, 12)]
+    assert not leaks(repr([*shown, caught.value.request, traceback.format_exception(caught.value)]))
+
+    (tmp_path / "two").write_text(f"{M_KEY:#x} {M_KEY:#x}")
+    results = [run("sa", "info", "--sm-key-file", tmp_path / "two")]
+    monkeypatch.setenv("PYUMAD_M_KEY", f"{M_KEY:x}")
+    results.append(run("sa", "info"))
+    assert [result.status for result in results] == [1, 2]
+    assert not leaks(repr(results))

@@ -1,0 +1,222 @@
+"""Link control on the simulator."""
+
+import pytest
+
+import pyumad
+from pyumad import Route, errors
+from pyumad.fabric import UnsafeChangeError
+from pyumad.sim import Simulation
+from pyumad.wire import LinkSpeed, LinkWidth, Method, PortInfo
+from tests.fabric.shapes import MIXED, build
+from tests.ops.fabrics import lock
+
+KEY = 0x5EC2E7
+
+
+@pytest.fixture
+def sets(sim):
+    """The Sets that are sent, as they are sent."""
+    sent = []
+    with sim.tap(lambda frame: frame.mad.header.method == Method.SET and sent.append(frame.mad)):
+        yield sent
+
+
+def test_show_gives_both_ends(port):
+    end = port.link.show("leaf2", 4)
+    assert (str(end.state), end.width, end.speed) == ("active", LinkWidth.X4, LinkSpeed.QDR)
+    assert (end.remote.port.node.name, end.remote.port.number) == ("archive", 1)
+    assert (end.supported_speeds[-1].name, end.remote.supported_speeds[-1].name) == ("HDR", "QDR")
+    assert port.link.show("archive").remote.port.number == 4
+
+
+def test_a_port_with_no_cable_has_no_width_speed_or_far_end(run):
+    end = run("link", "show", "leaf1", 8, "--json").json
+    assert [end[key] for key in ("state", "width", "speed", "remote")] == ["down", None, None, None]
+
+
+def test_a_disabled_link_is_gone_until_it_is_enabled(port, run):
+    change = run("link", "disable", "leaf2", 4, "--json").json
+    assert change["changes"] == {"physical_state": {"old": "link_up", "new": "disabled"}}
+    assert (change["applied"], len(port.discover().nodes)) == (True, 11)
+    assert "disabled" in run("link", "show", "leaf2", 4).out
+    assert run("link", "enable", "leaf2", 4).status == 0
+    assert port.sa.path(dlid=8).rate == 40
+
+
+def test_what_is_already_so_is_left_alone(port, sets):
+    assert port.link.enable("leaf2", 4)[1:] == ({}, False)  # a Set would have bounced the link
+    assert port.link.set("leaf2", 4, width="all", speed="all")[1:] == ({}, False)
+    port.link.disable("leaf2", 4)
+    assert (port.link.disable("leaf2", 4).applied, len(sets)) == (False, 1)
+    with pytest.raises(errors.OptionError, match="enable it"):
+        port.link.reset("leaf2", 4)
+
+
+@pytest.mark.parametrize(
+    "action", [["disable"], ["reset", "--width", "1x"], ["set", "--speed", "qdr"]], ids=str
+)
+def test_a_dry_run_shows_the_change_and_sends_no_set(run, sets, action):
+    result = run("link", *action, "leaf2", 5, "--dry-run")
+    assert (result.status, sets) == (0, [])
+    assert "leaf2 [5] to spine1 [2]" in result.out
+    assert "dry run" in result.out
+
+
+def test_width_and_speed_count_from_the_next_reset(port):
+    def mode():
+        link = port.discover().node("leaf2").ports[1].link
+        return f"{link.width} {link.speed}"
+
+    port.link.set("leaf2", 1, width="1X, 2x", speed="edr")
+    assert mode() == "4x HDR"
+    port.link.reset("leaf2", 1)
+    assert mode() == "2x EDR"
+    port.link.reset("leaf2", 1, speed=LinkSpeed.DDR, width=LinkWidth.X4)
+    assert mode() == "4x DDR"
+    port.link.reset("leaf2", 1, speed="all", width="all")
+    assert mode() == "4x HDR"
+
+
+@pytest.mark.parametrize(("built", "lower"), [("FDR10", "QDR"), ("XDR", "NDR"), ("FDR", "SDR")])
+def test_each_generation_of_speed_fields_is_set_and_restored(built, lower):
+    with pyumad.open(sim=build("h1:1 s:1", f"h2:1 s:2 X4 {built}")) as port:
+        for speed, expected in (lower, lower), ("all", built):
+            port.link.reset("s", 2, speed=speed)
+            assert port.link.show("h2").speed.name == expected
+
+
+@pytest.mark.parametrize(("node", "number", "route"), [("leaf2", 4, "1,5,2"), ("gpu1", 1, "1,2")])
+@pytest.mark.parametrize("level", [0, 1, 2])
+def test_every_other_field_is_preserved(sim, node, number, route, level):
+    def read():
+        return port.smp.get(PortInfo, Route(route), modifier=number)
+
+    lock(sim, level, lambda end: KEY, [node])
+    sim.stop_sm()
+    with pyumad.open(sim=sim, m_key=KEY) as port:
+        unusual = {"hoq_lifetime": 9, "vl_high_limit": 3, "neighbor_mtu": 1024, "subnet_timeout": 7}
+        info = read().replace(state=0, physical_state=0, operational_vls=2, **unusual)
+        port.smp.set(info, Route(route), modifier=number)
+        before = read()
+        port.link.set(node, number, width="4x")
+        assert before.link_width_enabled != LinkWidth.X4
+        assert bytes(read()) == bytes(before.replace(link_width_enabled=LinkWidth.X4))
+
+
+def test_a_set_differs_from_what_was_read_only_in_its_orders(port, sets):
+    expected = bytearray(bytes(port.smp.get(PortInfo, 12, modifier=4)))
+    port.link.disable("leaf2", 4)
+    expected[29] = 0  # LinkWidthEnabled: no change
+    expected[32] &= 0xF0  # PortState: no change
+    expected[33] = 0x30 | expected[33] & 0x0F  # PortPhysicalState: disabled
+    expected[35] &= 0xF0  # LinkSpeedEnabled: no change
+    expected[63] &= 0xE0  # LinkSpeedExtEnabled: no change
+    assert (bytes(sets[0])[64:128], sets[0].header.modifier) == (expected, 0x8000_0004)
+
+
+@pytest.mark.parametrize("action", ["disable", "reset"])
+@pytest.mark.parametrize(
+    ("place", "message"),
+    [
+        (["login"], "this port's own link"),
+        (["leaf1", 1], "this port's own link"),
+        (["gpu1", 1], "Act on its other end, 'leaf1' (0x0000000000200002) port 2"),
+    ],
+)
+def test_cutting_the_link_we_talk_through_needs_force(run, sets, action, place, message):
+    refused = run("link", action, *place)
+    assert (refused.status, sets) == (1, [])
+    assert message in refused.err
+    assert "--force" in refused.err
+    assert (run("link", action, *place, "--force").status, len(sets)) == (0, 1)
+
+
+def test_a_switch_is_reached_another_way_for_as_long_as_there_is_one(port):
+    assert port.link.disable("leaf2", 5).applied
+    with pytest.raises(UnsafeChangeError, match="the only way from here to 'leaf2'"):
+        port.link.disable("leaf2", 6)
+    assert port.link.enable("leaf2", 5).applied
+
+
+def test_a_forced_cut_whose_answer_is_lost_is_not_an_error(sim, port):
+    sim.faults.drop(lambda f: f.mad.is_response() and f.mad.header.modifier >> 31, count=None)
+    assert port.link.disable("gpu1", force=True).applied is None
+
+
+@pytest.mark.parametrize("name", ["login", "0x100000", 1])
+def test_our_own_disabled_port_can_be_enabled_again(port, name):
+    port.link.disable("login", force=True)
+    assert port.link.enable(name).applied
+    assert port.sa.path(dlid=2).dlid == 2
+
+
+def test_widths_that_the_far_end_cannot_meet_need_force(port):
+    port.link.set("gpu1", width="4x")
+    with pytest.raises(UnsafeChangeError, match="would not train"):
+        port.link.set("leaf1", 2, width="1x")
+    assert port.link.set("leaf1", 2, width="1x", force=True).applied
+
+
+def test_a_hosts_other_port_is_changed_through_that_port():
+    with pyumad.open(sim=MIXED, sim_host="beta") as port:
+        assert port.link.show("alpha", 2).remote.port.node.name == "old switch"
+        assert port.link.set("alpha", 2, speed="SDR").applied
+        assert port.link.show("alpha", 2).enabled_speeds == (LinkSpeed.SDR,)
+        port.link.disable("alpha", 2, force=True)
+        with pytest.raises(errors.InvalidValueError, match="only through that same port"):
+            port.link.enable("alpha", 2)
+
+
+@pytest.mark.parametrize("host", ["h1", "h2"])
+def test_a_hosts_port_in_another_subnet_is_shown_without_its_far_end(host):
+    with pyumad.open(sim=build("h1:1 s1:1", "h2:1 s1:2", f"{host}:2 s2:1")) as port:
+        end = port.link.show(host, 2)
+    assert (end.speed, end.remote) == (LinkSpeed.HDR, None)
+
+
+def test_a_hung_neighbours_link_can_be_shown_and_disabled(sim, run):
+    sim.kill("gpu1")
+    shown = run("link", "show", "leaf1", 2, "--json")
+    assert (shown.status, shown.json["remote"], "does not answer" in shown.err) == (3, None, True)
+    assert run("link", "disable", "leaf1", 2, "--json").json["applied"]
+
+
+def test_links_are_controlled_before_any_sm_has_run():
+    with pyumad.open(sim=Simulation("demo", sm=False)) as port:
+        port.link.disable("leaf2", 4)
+        assert len(port.discover().nodes) == 11
+
+
+@pytest.mark.parametrize("level", [0, 1, 2])
+def test_a_wrong_m_key_has_its_own_error_at_every_protection_level(sim, level):
+    lock(sim, level, lambda end: KEY, ["leaf2"])
+    with pyumad.open(sim=sim, m_key=KEY + 1) as port:
+        with pytest.raises(errors.MKeyError, match="M_Key is wrong or missing"):
+            port.link.disable("leaf2", 4)
+        assert port.sa.node("archive")
+
+
+def test_a_lost_set_is_not_blamed_on_the_key(sim):
+    lock(sim, 1, lambda end: KEY, ["leaf2"])
+    sim.faults.drop(lambda frame: frame.mad.header.method == Method.SET, count=None)
+    with pyumad.open(sim=sim, m_key=KEY) as port, pytest.raises(errors.NoAnswerError) as caught:
+        port.link.disable("leaf2", 4)
+    assert not isinstance(caught.value, errors.MKeyError)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["disable", "leaf1"], "name one of its ports, 1 to 8"),
+        (["disable", "leaf1", 9], "has no port 9"),
+        (["disable", "leaf1", 0], "not in the range"),
+        (["set", "leaf1", 2], "give a width or a speed"),
+        (["set", "leaf1", 2, "--width", "4"], "a width is all, or some of 1x"),
+        (["set", "leaf1", 2, "--width", "12x"], "supports the widths 1x,2x,4x, and not 12x"),
+        (["set", "leaf1", 2, "--speed", "fast"], "a speed is all, or one of SDR"),
+        (["set", "archive", "--speed", "HDR"], "supports the speeds SDR,DDR,QDR, and not HDR"),
+    ],
+)
+def test_a_mistake_is_named_and_changes_nothing(run, sets, arguments, message):
+    result = run("link", *arguments)
+    assert (result.status in (1, 2), message in result.err, sets) == (True, True, [])
