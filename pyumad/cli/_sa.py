@@ -6,6 +6,7 @@ from typing import Any
 import click
 
 from pyumad import wire
+from pyumad.cli import _sa_watch
 from pyumad.cli._common import Settings, common_options, pass_settings
 from pyumad.cli._nodes import address_of
 from pyumad.cli._records import show_record, show_records
@@ -58,6 +59,9 @@ def _parse_conditions(kind: type[Record], conditions: Sequence[str]) -> dict[str
 @common_options()
 def command() -> None:
     """Ask the subnet administrator."""
+
+
+command.add_command(_sa_watch.command)
 
 
 def _add_table(name: str, kind: type[Record], usual: Sequence[str]) -> None:

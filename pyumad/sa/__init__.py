@@ -1,5 +1,8 @@
 """The subnet administration client, `port.sa`."""
 
+from typing import TYPE_CHECKING
+
+from pyumad._lazy import lazy_exports
 from pyumad.sa._client import AsyncSAClient, SAClient
 from pyumad.sa._errors import (
     DeniedError,
@@ -12,10 +15,19 @@ from pyumad.sa._errors import (
     SAError,
     TooManyRecordsError,
 )
+from pyumad.sa._services import AsyncService, Service
+from pyumad.sa._subscriptions import AsyncSubscription, Subscription
+
+if TYPE_CHECKING:
+    from pyumad.sa._events import Event
+    from pyumad.wire._traps import Trap
 
 __all__ = [
     "AsyncSAClient",
+    "AsyncService",
+    "AsyncSubscription",
     "DeniedError",
+    "Event",
     "InsufficientComponentsError",
     "InvalidGIDError",
     "InvalidRequestError",
@@ -24,5 +36,11 @@ __all__ = [
     "NoSubnetManagerError",
     "SAClient",
     "SAError",
+    "Service",
+    "Subscription",
     "TooManyRecordsError",
+    "Trap",
 ]
+__getattr__ = lazy_exports(
+    __name__, {"pyumad.sa._events": ["Event"], "pyumad.wire._traps": ["Trap"]}
+)

@@ -1,9 +1,18 @@
 """The SA client's two faces."""
 
-from pyumad.engine._front import Blocking, blocking
+from collections.abc import Iterable
+from functools import cached_property
+from typing import Any
+
+from pyumad.engine._front import Blocking, blocking, blocking_opening, opening
+from pyumad.sa import _multipath
+from pyumad.sa._keeper import Keeper
 from pyumad.sa._lookup import find_node
 from pyumad.sa._queries import Queries
-from pyumad.wire import GID, NodeRecord
+from pyumad.sa._services import AsyncService, Service, Services
+from pyumad.sa._subscriptions import AsyncSubscription, Reports, Subscription, trap_numbers
+from pyumad.transport._local_port import DEFAULT_PKEY
+from pyumad.wire import GID, NodeRecord, PathRecord, Table, TraceRecord
 
 
 class AsyncSAClient(Queries):
@@ -12,6 +21,74 @@ class AsyncSAClient(Queries):
     async def node(self, name: int | str | GID) -> NodeRecord:
         """The node with that LID, GUID, GID or description, in any letter case."""
         return await find_node(self, name)
+
+    async def multipath(
+        self, sources: Iterable[GID | str], destinations: Iterable[GID | str], /, **where: Any
+    ) -> Table[PathRecord]:
+        """The paths from any of the source GIDs to any of the destination GIDs, by GetMulti.
+
+        `path_count` limits them in all. With two of each, 2 asks for a failover pair.
+        """
+        return await _multipath.multipath(self._connection, sources, destinations, where)
+
+    async def trace(self, path: PathRecord, /) -> Table[TraceRecord]:
+        """The nodes along a path, by GetTraceTable. With OpenSM this raises UnsupportedError."""
+        return await _multipath.trace(self, path)
+
+    @opening
+    async def register_service(
+        self,
+        /,
+        service_id: int,
+        name: str,
+        *,
+        lease: int | None = None,
+        pkey: int = DEFAULT_PKEY,
+        **content: Any,
+    ) -> AsyncService:
+        """Offer a service from this port until the result is closed. `services` finds it.
+
+        A `lease`, in seconds, is renewed meanwhile, and ends the record if the process is killed.
+        `content` is `service_key`, and `data8` to `data64`. This replaces the port's earlier record
+        with that ID and P_Key.
+        """
+        return await self._services.register(
+            service_id, pkey, {"name": name, "lease": lease, **content}
+        )
+
+    async def delete_service(self, service_id: int, *, pkey: int = DEFAULT_PKEY) -> None:
+        """Remove a service of this port that was left registered."""
+        await self._services.delete(service_id, pkey)
+
+    @opening
+    async def subscribe(
+        self, traps: Iterable[int | str] | int | str | None = None
+    ) -> AsyncSubscription:
+        """Receive these traps, by name or number; by default every notice.
+
+        Raises MethodOwnedError if another process, or another open of this port, has subscribed.
+        """
+        return await self._reports.subscribe(trap_numbers(traps))
+
+    async def verify(self) -> None:
+        """Check memberships, services and subscriptions now, and restore what the SA has lost."""
+        await self._keeper.verify()
+
+    async def verify_every(self, seconds: float) -> None:
+        """Choose how often that happens by itself. The default is every 10 seconds."""
+        self._keeper.set_interval(seconds)
+
+    @cached_property
+    def _keeper(self) -> Keeper:
+        return Keeper(self._driver, self._connection)
+
+    @cached_property
+    def _services(self) -> Services:
+        return Services(self._keeper, self._connection)
+
+    @cached_property
+    def _reports(self) -> Reports:
+        return Reports(self._keeper, self._connection)
 
 
 class SAClient(Blocking[AsyncSAClient]):
@@ -22,6 +99,14 @@ class SAClient(Blocking[AsyncSAClient]):
     node = blocking(AsyncSAClient.node)
     path = blocking(AsyncSAClient.path)
     path_many = blocking(AsyncSAClient.path_many)
+    multipath = blocking(AsyncSAClient.multipath)
+    trace = blocking(AsyncSAClient.trace)
+
+    register_service = blocking_opening(AsyncSAClient.register_service, Service)
+    delete_service = blocking(AsyncSAClient.delete_service)
+    subscribe = blocking_opening(AsyncSAClient.subscribe, Subscription)
+    verify = blocking(AsyncSAClient.verify)
+    verify_every = blocking(AsyncSAClient.verify_every)
 
     nodes = blocking(AsyncSAClient.nodes)
     ports = blocking(AsyncSAClient.ports)

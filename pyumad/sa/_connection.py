@@ -1,20 +1,38 @@
 """Reaching the SA: its address, and requests and answers in its format."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
-from pyumad.engine._channel import Channel
+from pyumad.engine._channel import Channel, only
 from pyumad.engine._driver import Driver
-from pyumad.errors import BadAnswerError, MalformedError, NoAnswerError, PortDownError
+from pyumad.errors import (
+    BadAnswerError,
+    MalformedError,
+    NoAnswerError,
+    PortDownError,
+    UnsupportedError,
+)
 from pyumad.sa._errors import NoSubnetManagerError, SAWording
 from pyumad.transport import LocalPort
 from pyumad.transport._open import rmpp_for
 from pyumad.transport._registration import Registration
-from pyumad.wire import Address, Mad, ManagementClass, Method, PortState, Record, SAHeader, Table
+from pyumad.wire import (
+    GID,
+    Address,
+    Mad,
+    ManagementClass,
+    Method,
+    PortState,
+    Record,
+    SAHeader,
+    Table,
+)
 
 R = TypeVar("R", bound=Record)
 
 CLASS_VERSION = 2
+# How an SM that has gone shows: by silence, or by its host's Linux declining a Get or a Set.
+ABSENT = (NoAnswerError, UnsupportedError)
 
 
 class Connection:
@@ -24,6 +42,8 @@ class Connection:
         rmpp = rmpp_for(driver.transport, driver.options.rmpp, queries_only=True)
         registration = Registration(ManagementClass.SA, CLASS_VERSION, rmpp=rmpp)
         self._channel = Channel(driver, registration, self._wording)
+        self._last_address: Address | None = None
+        self.on_move: Callable[[], object] = lambda: None
 
     def local(self) -> LocalPort:
         """This port, once a subnet manager has configured it."""
@@ -44,7 +64,18 @@ class Connection:
 
     def address(self) -> Address:
         port = self.local()
-        return Address(port.sm_lid or 0, sl=port.sm_sl or 0, pkey_index=port.pkey_index() or 0)
+        address = Address(port.sm_lid or 0, sl=port.sm_sl or 0, pkey_index=port.pkey_index() or 0)
+        if address != self._last_address:
+            moved, self._last_address = self._last_address is not None, address
+            if moved:
+                self.on_move()
+        return address
+
+    def gid(self) -> GID:
+        port = self.local()
+        if port.gid is None or port.port_guid is None:
+            raise PortDownError(f"{port} has no GID, so the SA can hold nothing for it")
+        return port.gid
 
     def request(self, method: Method, template: Record, mask: int, modifier: int = 0) -> Mad:
         mad = Mad()
@@ -62,31 +93,52 @@ class Connection:
         mad.write(SAHeader.SIZE, template)
         return mad
 
+    async def ask(self, method: Method, template: R, mask: int) -> R:
+        """Send one request, and give the one record that answers it."""
+        record: R = only(
+            await self.exchange([self.request(method, template, mask)], type(template))
+        )
+        return record
+
     async def exchange(
-        self, requests: Sequence[Mad], kind: type[Record], *, tables: bool = False
+        self,
+        requests: Sequence[Mad],
+        kind: type[Record],
+        *,
+        tables: bool = False,
+        patient: bool = True,
     ) -> list[Any]:
         """Each request's record, table or RequestError.
 
-        umad does not tell of a new SM, so silence is the cue to see whether the SM has moved.
+        umad does not tell of a new SM, so the old one's absence is the cue to look for it.
         """
         address = self.address()
-        results = await self._exchange(requests, address, kind, tables)
-        silent = [i for i, result in enumerate(results) if isinstance(result, NoAnswerError)]
+        results = await self._exchange(requests, address, kind, tables, patient)
+        silent = [i for i, result in enumerate(results) if isinstance(result, ABSENT)]
         if silent:
             self._driver.refresh()
             if (moved := self.address()) != address:
-                again = await self._exchange([requests[i] for i in silent], moved, kind, tables)
+                again = await self._exchange(
+                    [requests[i] for i in silent], moved, kind, tables, patient
+                )
                 for i, result in zip(silent, again, strict=True):
                     results[i] = result
         return results
 
     async def _exchange(
-        self, requests: Sequence[Mad], address: Address, kind: type[Record], tables: bool
+        self,
+        requests: Sequence[Mad],
+        address: Address,
+        kind: type[Record],
+        tables: bool,
+        patient: bool,
     ) -> list[Any]:
         for request in requests:
             request.address = address
         # A request's timeout runs on while its table is computed and sent, hence the patience.
-        ends = await self._channel.exchange(list(requests), kind, whole=tables, patient=tables)
+        ends = await self._channel.exchange(
+            list(requests), kind, whole=tables, patient=tables and patient
+        )
         if not tables:
             return ends
         return [

@@ -1,8 +1,19 @@
 """What the SA can refuse with, and how we put it."""
 
+from typing import Self
+
 from pyumad.engine._wording import Wording
-from pyumad.errors import PortDownError, StatusError
-from pyumad.wire import Mad, Record, SAHeader, SAStatus
+from pyumad.errors import PortDownError, RequestError, StatusError, UnsupportedError
+from pyumad.wire import (
+    Mad,
+    Method,
+    MultiPathRecord,
+    PathRecord,
+    PKeyTableRecord,
+    Record,
+    SAHeader,
+    SAStatus,
+)
 
 
 class NoSubnetManagerError(PortDownError):
@@ -11,6 +22,11 @@ class NoSubnetManagerError(PortDownError):
 
 class SAError(StatusError):
     """The SA refused, with a status of its own class."""
+
+    def explained(self, cause: str, remedy: str = "") -> Self:
+        """The same refusal, now that its cause is known."""
+        message = f"{cause} (SA status {self.status:#06x}). {remedy}".rstrip()
+        return type(self)(message, request=self.request, reply=self.reply, status=self.status)
 
 
 class NoResourcesError(SAError):
@@ -56,6 +72,11 @@ _STATUSES: dict[int, tuple[type[StatusError], str]] = {
     ),
     SAStatus.DENIED: (DeniedError, "it denies the request"),
 }
+# What a request carries, where that is not what its answer does.
+_CARRIED: dict[int, type[Record]] = {
+    Method.GET_MULTI: MultiPathRecord,
+    Method.GET_TRACE_TABLE: PathRecord,
+}
 
 
 class SAWording(Wording):
@@ -63,6 +84,7 @@ class SAWording(Wording):
         return f"the SA ({request.address})"
 
     def subject(self, request: Mad, kind: type[Record] | None) -> str:
+        kind = _CARRIED.get(request.header.method, kind)
         if kind is None or len(request) < SAHeader.SIZE + kind.SIZE:
             return super().subject(request, kind)
         mask = request.view(SAHeader).component_mask
@@ -83,3 +105,19 @@ class SAWording(Wording):
         if status & 0x00FF:
             return super().status(status)
         return _STATUSES.get(status, (SAError, "it refused"))
+
+    def error(
+        self, request: Mad, end: Mad, kind: type[Record] | None, tries: int, intact: int | None
+    ) -> RequestError:
+        error = super().error(request, end, kind, tries, intact)
+        header = request.view(SAHeader)
+        if isinstance(error, UnsupportedError) and header.method in (Method.GET, Method.SET):
+            error.args = (f"{error}. Linux answers so too where the subnet manager has stopped.",)
+        elif (
+            isinstance(error, InvalidRequestError) and kind is PKeyTableRecord and not header.sm_key
+        ):
+            return error.explained(
+                f"{self.subject(request, kind)} failed: P_Key tables need the SM_Key",
+                "Give it as sm_key, or in PYUMAD_SM_KEY.",
+            )
+        return error

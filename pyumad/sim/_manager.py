@@ -17,6 +17,7 @@ from pyumad.wire import (
     MadHeader,
     ManagementClass,
     Method,
+    Notice,
     PortCapability,
     SmpHeader,
 )
@@ -68,7 +69,12 @@ class SubnetManager:
     def sa(self) -> SubnetAdministrator:
         from pyumad.sim._sa import SubnetAdministrator
 
-        return SubnetAdministrator(self.subnet)
+        return SubnetAdministrator(self.subnet, send=self._send_report)
+
+    @property
+    def _sa_in_use(self) -> bool:
+        """Until it is first asked something, it has no members or subscribers to look after."""
+        return "sa" in vars(self)
 
     def stop(self) -> None:
         """Leave the fabric as it is, with nobody to answer for it."""
@@ -79,6 +85,7 @@ class SubnetManager:
         self._network.clock.cancel(self._next_sweep)
         for agent in self._agents:
             self._layer.unregister(agent)
+        self._agents.clear()
         if self.subnet.sweeps:
             self._network.set_capability(self._layer.port, PortCapability.SM, False)
 
@@ -96,11 +103,17 @@ class SubnetManager:
         agent = self._layer.register(registration, deliver, rmpp)
         self._agents.append(agent)
 
+    def _send_report(self, report: Mad) -> None:
+        if self._agents:
+            self._agents[-1].send(report)  # that of the SA's present class version
+
     def _answer_smp(self, mad: Mad) -> Mad:
         """Repress a trap, or give SMInfo: the SMA keeps every other attribute to itself."""
         header = mad.header
         if header.method is not Method.TRAP:
             mad.write(SmpHeader.SIZE, bytes(self.subnet.sm_info()).ljust(SMP_DATA_SIZE, b"\0"))
+        elif self._sa_in_use and header.attribute == Notice.ATTRIBUTE:
+            self.sa.reports.forward(mad.view(Notice, SmpHeader.SIZE), mad.address.lid)
         if header.management_class is ManagementClass.DIRECTED_SMP:
             mad.put(DirectedSmpHeader, returning=True)
         mad.put(MadHeader, method=header.method.response)
@@ -116,3 +129,5 @@ class SubnetManager:
         self._next_sweep = None
         if not self._layer.port.node.dead:
             self.subnet.sweep()
+            if self._sa_in_use:
+                self.sa.swept()

@@ -2,56 +2,28 @@
 
 from pyumad.sim._frame import Frame
 from pyumad.sim._hardware import Port
-from pyumad.wire import DirectedSmp, ManagementClass, Record, bits, reserved
+from pyumad.wire import DirectedSmp, ManagementClass, Record
 from pyumad.wire._common_attributes import Notice, NoticeType
-
-
-class _LinkStateChanged(Record):
-    lid: int = bits(16)
-
-
-class _CapabilitiesChanged(Record):
-    _1 = reserved(16)
-    lid: int = bits(16)
-    _2 = reserved(16)
-    capability_mask: int = bits(32)
-    _3 = reserved(16)
-    capability_mask2: int = bits(16)
-
-
-class _BadMKey(Record):
-    _1 = reserved(16)
-    lid: int = bits(16)
-    dr_slid: int = bits(16)
-    method: int = bits(8)
-    _2 = reserved(8)
-    attribute: int = bits(16)
-    modifier: int = bits(32)
-    m_key: int = bits(64)
-    _3 = reserved(8)
-    directed: bool = bits(1, default=False)
-    path_truncated: bool = bits(1, default=False)
-    hop_count: int = bits(6, default=0)
-    return_path: bytes = bits(240, default=b"")
+from pyumad.wire._traps import AboutSwitch, BadMKey, LocalChanges, Trap
 
 
 def link_state_changed(port: Port) -> Notice:
-    return _notice(port, 128, NoticeType.URGENT, _LinkStateChanged(lid=port.lid))
+    return _notice(port, Trap.LINK_STATE_CHANGED, NoticeType.URGENT, AboutSwitch(lid=port.lid))
 
 
 def capabilities_changed(port: Port) -> Notice:
-    details = _CapabilitiesChanged(
+    details = LocalChanges(
         lid=port.lid,
         capability_mask=port.settings.capability_mask,
         capability_mask2=port.settings.capability_mask2,
     )
-    return _notice(port, 144, NoticeType.INFO, details)
+    return _notice(port, Trap.LOCAL_CHANGES, NoticeType.INFO, details)
 
 
 def bad_m_key(port: Port, offender: Frame) -> Notice:
     smp = offender.mad.view(DirectedSmp)
     directed = smp.management_class is ManagementClass.DIRECTED_SMP
-    details = _BadMKey(
+    details = BadMKey(
         lid=offender.slid,
         dr_slid=smp.dr_slid if directed else 0,
         method=smp.method,
@@ -67,10 +39,10 @@ def bad_m_key(port: Port, offender: Frame) -> Notice:
             hop_count=smp.hop_count,
             return_path=smp.return_path[:room],
         )
-    return _notice(port, 256, NoticeType.SECURITY, details)
+    return _notice(port, Trap.BAD_M_KEY, NoticeType.SECURITY, details)
 
 
-def _notice(port: Port, number: int, kind: NoticeType, details: Record) -> Notice:
+def _notice(port: Port, number: Trap, kind: NoticeType, details: Record) -> Notice:
     return Notice.view(bytes(Notice.SIZE)).replace(
         is_generic=True,
         notice_type=kind,

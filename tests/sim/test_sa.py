@@ -90,7 +90,7 @@ def test_forwarding_tables_are_what_the_switch_holds(desk):
     assert desk.ask(kind) == records(kind, vector("MFTRecord")[1])
 
 
-@pytest.mark.parametrize("kind", [wire.MCMemberRecord, wire.ServiceRecord, wire.InformInfoRecord])
+@pytest.mark.parametrize("kind", [wire.ServiceRecord, wire.InformInfoRecord])
 def test_an_empty_table_is_success_with_no_stride(desk, kind):
     response = desk.answer(request(kind))
     header = response.view(SAHeader)
@@ -244,9 +244,9 @@ def test_a_table_reaches_a_client_in_rmpp_segments():
 
 
 def test_a_module_can_serve_another_method(desk):
-    assert desk.status(wire.MCMemberRecord, Method.SET) == 0x000C
-    desk.sa.serve(wire.MCMemberRecord, lambda query: [query.template], methods=[Method.SET])
-    assert desk.ask(wire.MCMemberRecord, Method.SET, qkey=5) == [wire.MCMemberRecord(qkey=5)]
+    assert desk.status(wire.GUIDInfoRecord, Method.SET) == 0x000C
+    desk.sa.serve(wire.GUIDInfoRecord, lambda query: [query.template], methods=[Method.SET])
+    assert desk.ask(wire.GUIDInfoRecord, Method.SET, block=5) == [wire.GUIDInfoRecord(block=5)]
 
 
 @pytest.fixture(scope="module")

@@ -22,3 +22,10 @@ def common_pkeys(ours: Memberships, theirs: Memberships) -> tuple[int, ...]:
 
 def share_a_partition(one: Port, other: Port) -> bool:
     return one is other or bool(common_pkeys(memberships(one.pkeys), memberships(other.pkeys)))
+
+
+def in_partition(port: Port, pkey: int) -> bool:
+    """As a full or a limited member. OpenSM lets a P_Key that names no partition pass."""
+    return not pkey & ~FULL_MEMBER or not memberships(port.pkeys).isdisjoint(
+        (pkey, pkey ^ FULL_MEMBER)
+    )

@@ -6,13 +6,18 @@ from typing import Any, NamedTuple
 
 from pyumad import wire
 from pyumad.rmpp import Limits
+from pyumad.sim._sa._groups import Groups
+from pyumad.sim._sa._multipath import multipath, trace_table
 from pyumad.sim._sa._query import Query, R, Refusal
+from pyumad.sim._sa._reports import Reports
 from pyumad.sim._sa._routed_paths import any_paths
+from pyumad.sim._sa._services import Services
 from pyumad.sim._sa._tables import TABLES
 from pyumad.sim._subnet import Subnet
 from pyumad.wire import Mad, Method, Record, SAHeader, SAStatus, Status
 from pyumad.wire._headers import MAD_SIZE
 from pyumad.wire._mad import GSI_QKEY
+from pyumad.wire._traps import Trap
 
 SA_KEY = 1  # OpenSM's default
 CLASS_VERSION = 2
@@ -21,18 +26,16 @@ Rows = Iterable[Record | bytes]
 
 _READS = (Method.GET, Method.GET_TABLE)
 _QUERIES = (*_READS, Method.GET_MULTI)
-_WRITES = (Method.SET, Method.DELETE)
-# OpenSM drops a write to any other attribute unanswered.
-_WRITABLE = (wire.MCMemberRecord, wire.ServiceRecord, wire.InformInfo, wire.GUIDInfoRecord)
 _TABLE_RESPONSES = (Method.GET_TABLE_RESP, Method.GET_MULTI_RESP)
 
-# Of what OpenSM claims, the part that is served here: matching by either of PortInfo's capability
-# masks, the whole of PortInfoRecord, and the rates of extended speeds, 2x links and HDR.
+# Of what OpenSM claims, the part that is served here: multicast with send-only full members,
+# MultiPathRecord, matching by either of PortInfo's capability masks, the whole of PortInfoRecord,
+# and the rates of extended speeds, 2x links and HDR.
 _CLASS_PORT_INFO = wire.ClassPortInfo(
     base_version=1,
     class_version=CLASS_VERSION,
-    capability_mask=1 << 13,
-    capability_mask2=1 << 10 | 1 << 6 | 1 << 7 | 1 << 13 | 1 << 15,
+    capability_mask=1 << 9 | 1 << 10 | 1 << 13,
+    capability_mask2=1 << 12 | 1 << 10 | 1 << 6 | 1 << 7 | 1 << 13 | 1 << 15,
     response_time=16,
     redirect_qpn=1,
     redirect_qkey=GSI_QKEY,
@@ -49,7 +52,13 @@ class _Service(NamedTuple):
 class SubnetAdministrator:
     """The SA of one subnet. A module adds to it with `serve`, and to its `class_port_info`."""
 
-    def __init__(self, subnet: Subnet, *, message_size: int = Limits().message_size) -> None:
+    def __init__(
+        self,
+        subnet: Subnet,
+        *,
+        send: Callable[[Mad], object] = lambda report: None,
+        message_size: int = Limits().message_size,
+    ) -> None:
         self.subnet = subnet
         self.class_port_info = _CLASS_PORT_INFO
         self._message_size = message_size
@@ -58,13 +67,42 @@ class SubnetAdministrator:
         for kind, table in TABLES.items():
             self.serve(kind, table)
         self.serve(wire.PathRecord, any_paths)
-        for kind in wire.MCMemberRecord, wire.ServiceRecord, wire.InformInfoRecord:
-            self.serve(kind, lambda query: ())  # nothing can join, register or subscribe
-        for writable in _WRITABLE:
-            self.serve(writable, _unsupported, methods=_WRITES)
         self.serve(wire.MultiPathRecord, _invalid, gives=wire.PathRecord)
+        self.serve(
+            wire.MultiPathRecord, multipath, methods=[Method.GET_MULTI], gives=wire.PathRecord
+        )
+        self.serve(wire.TraceRecord, trace_table, methods=[Method.GET_TRACE_TABLE])
         self.serve(wire.ClassPortInfo, _invalid, methods=_QUERIES)
         self.serve(wire.ClassPortInfo, lambda query: [self.class_port_info], methods=[Method.GET])
+
+        self.reports = Reports(subnet, send)
+        self._groups = Groups(subnet, self.reports.announce_group)
+        self._ports = subnet.by_guid  # as of the last sweep
+        services = Services(subnet)
+        self.serve(wire.MCMemberRecord, self._groups.find)
+        self.serve(wire.ServiceRecord, services.find)
+        self.serve(wire.InformInfoRecord, self.reports.find)
+        # OpenSM drops a write to any other attribute unanswered.
+        self._write(wire.MCMemberRecord, self._groups.join, self._groups.leave)
+        self._write(wire.ServiceRecord, services.register, services.delete)
+        self._write(wire.InformInfo, self.reports.set, _unsupported)
+        self._write(wire.GUIDInfoRecord, _unsupported, _unsupported)
+
+    def swept(self) -> None:
+        """Tell subscribers of the ports that came and went, and end the latter's memberships."""
+        before, now = self._ports, self.subnet.by_guid
+        self._ports = now
+        for guid in sorted(before.keys() - now.keys()):
+            self.reports.announce_port(Trap.GID_OUT_OF_SERVICE, before[guid])
+            self._groups.drop(before[guid])
+        for guid in sorted(now.keys() - before.keys()):
+            self.reports.announce_port(Trap.GID_IN_SERVICE, now[guid])
+
+    def _write(
+        self, kind: type[R], put: Callable[[Query[R]], Rows], delete: Callable[[Query[R]], Rows]
+    ) -> None:
+        self.serve(kind, put, methods=[Method.SET])
+        self.serve(kind, delete, methods=[Method.DELETE])
 
     def serve(
         self,
@@ -88,11 +126,15 @@ class SubnetAdministrator:
             answered = header.method in (Method.GET, Method.SET)
             return _error(request, Status.UNSUPPORTED_ATTRIBUTE) if answered else None
 
+        if header.method is Method.REPORT_RESP:
+            self.reports.answered(request)
+            return None
+
         services = self._services.get(header.attribute)
         if requester is None or services is None or header.sm_key not in (0, SA_KEY):
             return None
         if header.method not in services:
-            answered = header.method in _QUERIES
+            answered = header.method in _QUERIES and header.attribute != wire.TraceRecord.ATTRIBUTE
             return _error(request, Status.UNSUPPORTED_ATTRIBUTE) if answered else None
 
         takes, gives, handler = services[header.method]

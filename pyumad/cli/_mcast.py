@@ -1,0 +1,165 @@
+"""`pyumad mcast`."""
+
+import sys
+import time
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from pyumad.cli._common import F, Settings, common_options, pass_settings
+from pyumad.cli._nodes import mapped_name
+from pyumad.cli._output import FAILED, complain, show_json
+from pyumad.cli._records import show_record, show_records
+from pyumad.cli._stopping import stop_signals_interrupt
+from pyumad.errors import DeviceRemovedError, OptionError
+from pyumad.wire import GID
+
+if TYPE_CHECKING:
+    from pyumad.multicast import Membership
+
+_COLUMNS = ("mgid", "mlid", "mtu", "rate", "pkey", "qkey", "sl")
+_STATES = "full_member, non_member, send_only_non_member or send_only_full_member"
+_GLANCE = 1.0  # seconds between looks at a held membership
+
+
+def _values(function: F) -> F:
+    options: list[Callable[[F], F]] = [
+        click.option("--mtu", metavar="SEL", help="In bytes: 2048, '>256', '<1024' or max."),
+        click.option("--rate", metavar="SEL", help="In Gb/s: 100, '>40', '<200' or max."),
+        click.option("--pkey", metavar="N", help="The partition, such as 0xffff."),
+        click.option("--qkey", metavar="N", help="The Q_Key."),
+        click.option("--sl", metavar="N", help="The service level."),
+    ]
+    for option in reversed(options):
+        function = option(function)
+    return function
+
+
+def _group(name: str) -> str:
+    """An IPv4 address stands for its IPoIB group. An IPv6 one cannot be told from an MGID."""
+    from pyumad.multicast import ipoib_mgid
+
+    return name if ":" in name or "." not in name else str(ipoib_mgid(name))
+
+
+@click.group("mcast")
+@common_options()
+def command() -> None:
+    """List, join and leave multicast groups."""
+
+
+@command.command("list")
+@_values
+@click.option("--joined", is_flag=True, help="Only those that this port is in.")
+@common_options()
+@pass_settings
+def _list(settings: Settings, /, joined: bool, **values: Any) -> None:
+    """List the groups in this port's partitions."""
+    with settings.open() as port:
+        groups = port.multicast.groups(joined=joined, **values)
+    show_records(groups, _COLUMNS, as_json=settings.json, names={})
+
+
+@command.command("join")
+@click.argument("mgid")
+@click.option("--create", is_flag=True, help="Create the group if it does not exist.")
+@_values
+@click.option(
+    "--state",
+    "states",
+    metavar="STATE",
+    multiple=True,
+    help=f"{_STATES}; may be repeated. [default: the first]",
+)
+@click.option(
+    "--fit",
+    metavar="NODE",
+    multiple=True,
+    help="A node that a new group must suit, or 'all'; may be repeated.",
+)
+@click.option("--policy", "policy_file", metavar="FILE", help="The site's policy, in TOML.")
+@click.option("--keep", is_flag=True, help="Return at once, and stay in the group.")
+@click.option("--force", is_flag=True, help="Leave at the end even if it is an IPoIB group.")
+@common_options()
+@pass_settings
+def _join(
+    settings: Settings,
+    /,
+    mgid: str,
+    states: Sequence[str],
+    fit: Sequence[str],
+    policy_file: str | None,
+    keep: bool,
+    force: bool,
+    **values: Any,
+) -> int:
+    """Join a group, and hold it through changes of subnet manager until interrupted.
+
+    MGID may also be an IPv4 multicast address, for its IPoIB group; or 'new', to create a group
+    whose MGID the SA assigns.
+    """
+    from pyumad.multicast import Policy
+
+    new = mgid.lower() == "new"
+    values["create"] |= new
+    if fit and not values["create"]:
+        raise OptionError("--fit shapes a new group, so it needs --create")
+    policy = Policy.load(policy_file) if policy_file else None
+    names = [mapped_name(settings, name) for name in fit]
+    with stop_signals_interrupt(), settings.open(realtime=not keep) as port:
+        member = port.multicast.join(
+            None if new else _group(mgid),
+            state=",".join(states) or "full_member",
+            policy=policy,
+            fit="all" if "all" in map(str.lower, names) else names,
+            force_leave=force,
+            **values,
+        )
+        if keep:
+            member.keep()
+            show_record(member.record, as_json=settings.json)
+            return 0
+        with suppress(KeyboardInterrupt):
+            _hold(member, as_json=settings.json)
+        if others := member.state & ~member.owned:
+            complain(
+                f"staying in {member.mgid} as {others}, which another program or the kernel may "
+                "be using. `pyumad mcast leave` gives that up."
+            )
+    return FAILED if member.error else 0
+
+
+def _hold(member: "Membership", *, as_json: bool) -> None:
+    show_record(member.record, as_json=as_json)
+    sys.stdout.flush()
+    restorations = 0
+    while True:
+        time.sleep(_GLANCE)
+        if isinstance(member.error, DeviceRemovedError):
+            raise member.error
+        if restorations < (restorations := member.restorations):
+            complain(f"the SA had lost {member.mgid}; joined again, with MLID {member.mlid:#06x}")
+
+
+@command.command("leave")
+@click.argument("mgid")
+@click.option(
+    "--state",
+    "states",
+    metavar="STATE",
+    multiple=True,
+    help=f"{_STATES}; may be repeated. [default: all held]",
+)
+@click.option("--force", is_flag=True, help="Leave even an IPoIB group, under the kernel's feet.")
+@common_options()
+@pass_settings
+def _leave(settings: Settings, mgid: str, states: Sequence[str], force: bool) -> None:
+    """Leave a group, whichever program on this port joined it."""
+    with settings.open() as port:
+        left = port.multicast.leave(_group(mgid), state=",".join(states) or None, force=force)
+    if settings.json:
+        show_json({"mgid": str(GID(_group(mgid).strip())), "join_state": list(map(str, left))})
+    elif left:
+        print(f"still {left}")

@@ -1,0 +1,63 @@
+"""Multicast groups, `port.multicast`, and a site's policy for them."""
+
+from typing import TYPE_CHECKING
+
+from pyumad._lazy import lazy_exports
+
+if TYPE_CHECKING:
+    from pyumad.multicast._client import AsyncMulticastClient, MulticastClient
+    from pyumad.multicast._errors import (
+        ForbiddenError,
+        MismatchError,
+        NoGroupError,
+        NotMemberError,
+        PartitionError,
+        PolicyError,
+        PortLimitError,
+        ProtectedError,
+        RefusedError,
+    )
+    from pyumad.multicast._membership import AsyncMembership, Membership
+    from pyumad.multicast._mgid import ipoib_mgid
+    from pyumad.multicast._policy import Bound, Policy, Rule
+
+__all__ = [
+    "AsyncMembership",
+    "AsyncMulticastClient",
+    "Bound",
+    "ForbiddenError",
+    "Membership",
+    "MismatchError",
+    "MulticastClient",
+    "NoGroupError",
+    "NotMemberError",
+    "PartitionError",
+    "Policy",
+    "PolicyError",
+    "PortLimitError",
+    "ProtectedError",
+    "RefusedError",
+    "Rule",
+    "ipoib_mgid",
+]
+
+__getattr__ = lazy_exports(
+    __name__,
+    {
+        "pyumad.multicast._client": ["AsyncMulticastClient", "MulticastClient"],
+        "pyumad.multicast._errors": [
+            "ForbiddenError",
+            "MismatchError",
+            "NoGroupError",
+            "NotMemberError",
+            "PartitionError",
+            "PolicyError",
+            "PortLimitError",
+            "ProtectedError",
+            "RefusedError",
+        ],
+        "pyumad.multicast._membership": ["AsyncMembership", "Membership"],
+        "pyumad.multicast._mgid": ["ipoib_mgid"],
+        "pyumad.multicast._policy": ["Bound", "Policy", "Rule"],
+    },
+)

@@ -1,0 +1,157 @@
+"""The multicast client's two faces."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+from pyumad.engine._driver import Driver
+from pyumad.engine._front import Blocking, blocking, blocking_opening, opening
+from pyumad.errors import OptionError
+from pyumad.multicast import _mgid, _rules
+from pyumad.multicast._desk import Desk
+from pyumad.multicast._errors import NotMemberError, ProtectedError
+from pyumad.multicast._group import Claim, Group
+from pyumad.multicast._membership import AsyncMembership, Membership
+from pyumad.multicast._policy import Name, Policy
+from pyumad.multicast._rules import Request
+from pyumad.multicast._wish import Wish, read_state, read_values
+from pyumad.sa import AsyncSAClient
+from pyumad.wire import GID, JoinState, MCMemberRecord, Selection, Table
+
+_Selected = Selection | float | str | None
+
+
+class AsyncMulticastClient:
+    """Multicast groups, and this port's memberships of them."""
+
+    def __init__(self, driver: Driver, sa: AsyncSAClient) -> None:
+        self._driver = driver
+        self._desk = Desk(sa)
+        self._groups: dict[GID, Group] = {}
+
+    async def groups(self, /, *, joined: bool = False, **where: Any) -> Table[MCMemberRecord]:
+        """A record for each group in this port's partitions that has these values.
+
+        With `joined`, only those that this port is in, for any process or the kernel.
+        """
+        values = read_values(where)
+        if joined:
+            values["port_gid"] = self._desk.connection.gid()
+        request = Request.of(**values)
+        table = await self._desk.groups(request)
+        kept = [group for group in table if not any(_rules.unchecked_mismatches(request, group))]
+        return table if len(kept) == len(table) else Table(MCMemberRecord, b"".join(kept))
+
+    async def held(self, mgid: GID | str) -> JoinState:
+        """The bits that this port holds in the group, for any process or the kernel."""
+        return await self._desk.held(_mgid.parse_mgid(mgid))
+
+    @opening
+    async def join(
+        self,
+        mgid: GID | str | None = None,
+        *,
+        state: JoinState | int | str = JoinState.FULL_MEMBER,
+        create: bool = False,
+        mtu: _Selected = None,
+        rate: _Selected = None,
+        packet_lifetime: _Selected = None,
+        pkey: int | None = None,
+        qkey: int | None = None,
+        sl: int | None = None,
+        traffic_class: int | None = None,
+        flow_label: int | None = None,
+        hop_limit: int | None = None,
+        scope: int | None = None,
+        policy: Policy | None = None,
+        fit: Sequence[Name] | None = None,
+        adopt: bool = False,
+        force_leave: bool = False,
+    ) -> AsyncMembership:
+        """Be in a group until the result is closed. With no `mgid`, the SA assigns one.
+
+        The values given are those that an existing group must have, and that a new one gets if
+        `create` is set. A new one suits the ports that `fit` names, or with "all" every CA's.
+
+        Closing leaves alone the bits that the port already held, unless this is to `adopt` them.
+        It leaves an IPoIB group, where the kernel may have joined since, only with `force_leave`.
+        """
+        values = {
+            "mtu": mtu,
+            "rate": rate,
+            "packet_lifetime": packet_lifetime,
+            "pkey": pkey,
+            "qkey": qkey,
+            "sl": sl,
+            "traffic_class": traffic_class,
+            "flow_label": flow_label,
+            "hop_limit": hop_limit,
+            "scope": scope,
+        }
+        wish = Wish(mgid, state, values, create=create, policy=policy, fit=fit)
+        claim = Claim(wish, leaves=force_leave or not _mgid.is_ipoib(wish.mgid))
+        with self._using(wish.mgid) as group:
+            async with group.lock:
+                await group.add(claim, adopt=adopt)
+        return AsyncMembership(group, claim)
+
+    async def leave(
+        self, mgid: GID | str, *, state: JoinState | int | str | None = None, force: bool = False
+    ) -> JoinState:
+        """Give up these bits, by default all, whoever on this port joined. Gives those that remain.
+
+        This is for what was kept, or left by a killed process. An IPoIB group needs `force`.
+        """
+        mgid = _mgid.parse_mgid(mgid)
+        leaving = None if state is None else read_state(state)
+        if _mgid.is_ipoib(mgid) and not force:
+            raise ProtectedError(
+                f"will not leave {mgid}: it is an IPoIB group, and the kernel would lose its "
+                "membership too without knowing. Force it if no interface uses the group."
+            )
+        with self._using(mgid) as group:
+            async with group.lock:
+                held = await self._desk.held(mgid)
+                leaving = leaving or held
+                _check_leave(group, held, leaving, force=force)
+                left = await self._desk.leave(mgid, leaving)
+                group.owned &= left
+        return left
+
+    @contextmanager
+    def _using(self, mgid: GID) -> Iterator[Group]:
+        self._driver.check()
+        group = self._groups.get(mgid) or Group(self._desk, self._groups, mgid)
+        if mgid != _mgid.UNASSIGNED:
+            self._groups[mgid] = group
+        group.joining += 1
+        group.keeper.add(group)
+        try:
+            yield group
+        finally:
+            group.joining -= 1
+            group.keeper.review(group)
+
+
+def _check_leave(group: Group, held: JoinState, leaving: JoinState, *, force: bool) -> None:
+    opening = f"cannot leave {group.mgid}"
+    if not held:
+        raise NotMemberError(f"{opening}: this port is not in that group")
+    if leaving not in held:
+        raise NotMemberError(f"{opening} as {leaving & ~held}: this port holds only {held}")
+    if leaving & group.wanted:
+        raise OptionError(f"{opening}: an open membership would join it again; close that instead")
+    if _rules.strands(held, leaving) and not force:
+        raise ProtectedError(
+            f"will not leave {group.mgid} as full_member yet stay a send_only_full_member: OpenSM "
+            "may drop both and never free the group's MLID. Leave as both, or force it."
+        )
+
+
+class MulticastClient(Blocking[AsyncMulticastClient]):
+    """Multicast groups, and this port's memberships of them."""
+
+    groups = blocking(AsyncMulticastClient.groups)
+    held = blocking(AsyncMulticastClient.held)
+    join = blocking_opening(AsyncMulticastClient.join, Membership)
+    leave = blocking(AsyncMulticastClient.leave)

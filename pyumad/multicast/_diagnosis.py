@@ -1,0 +1,133 @@
+"""Finding out why the SA refused a join. It says only 0x0200 or 0x0600."""
+
+from pyumad.errors import RequestError
+from pyumad.multicast import _mgid, _rules
+from pyumad.multicast._desk import Desk
+from pyumad.multicast._errors import (
+    MismatchError,
+    NoGroupError,
+    PartitionError,
+    PortLimitError,
+    RefusedError,
+)
+from pyumad.multicast._policy import show
+from pyumad.multicast._rules import Request
+from pyumad.multicast._wish import NAMES, Wish, asked
+from pyumad.sa import InsufficientComponentsError, InvalidRequestError, NoResourcesError, SAError
+from pyumad.wire import MCMemberRecord
+
+_Finding = tuple[type[RefusedError], str, str]  # the class, the cause and the remedy
+_ADD_TO_PARTITION = "Add the port to the partition in the subnet manager's configuration."
+
+
+async def diagnose(desk: Desk, wish: Wish, request: Request, refusal: SAError) -> SAError:
+    """The error to raise in place of `refusal`: that one itself, if no cause can be found."""
+    mgid = request.record.mgid
+    if isinstance(refusal, NoResourcesError):
+        return refusal.explained(
+            f"cannot join {wish}: the SA has no MLID or memory left", "Delete unused groups."
+        )
+    if not isinstance(refusal, InvalidRequestError | InsufficientComponentsError):
+        return refusal
+    try:
+        group = None if mgid == _mgid.UNASSIGNED else await desk.group(mgid)
+        if group is not None:
+            finding = await _in_joining(desk, wish, group)
+        elif request.has(*_rules.CREATION_FIELDS):
+            finding = await _in_creating(desk, request)
+        else:
+            finding = _in_absence(desk, request, refusal)
+    except RequestError:
+        return refusal
+    if finding is None:
+        return refusal
+    kind, cause, remedy = finding
+    explained = refusal.explained(cause, remedy)
+    return kind(str(explained), request=refusal.request, reply=refusal.reply, status=refusal.status)
+
+
+async def _in_joining(desk: Desk, wish: Wish, group: MCMemberRecord) -> _Finding | None:
+    for name in _rules.mismatches(wish.request, group):
+        return MismatchError, *wish.mismatch(group, name)
+    capacity = await desk.capacity()
+    for name in _rules.excesses(group, capacity):
+        label, most = NAMES[name], show(name, getattr(capacity, name))
+        return (
+            PortLimitError,
+            f"cannot join {group.mgid}: the group's {label} is {show(name, getattr(group, name))} "
+            f"and this port carries at most {most}",
+            f"A group gets the {label} of its first member unless told otherwise; have it created "
+            f"anew with {most} or less, or to fit this port.",
+        )
+    return None
+
+
+async def _in_creating(desk: Desk, request: Request) -> _Finding | None:
+    record = request.record
+    mgid, named = record.mgid, record.mgid != _mgid.UNASSIGNED
+    opening = f"cannot create {mgid if named else 'a group'}"
+    if not record.join_state & _rules.FULL_STATES:
+        return (
+            NoGroupError,
+            f"{opening}: a {record.join_state} cannot keep a group alive",
+            "Join as a full_member or a send_only_full_member too.",
+        )
+    if named and (fault := _mgid.creation_fault(mgid)):
+        return NoGroupError, f"{opening}: {fault}", "Choose another, or let the SA assign one."
+    if finding := _outside_partition(desk, opening, record.pkey):
+        return finding
+    if _mgid.is_ipoib(mgid) and (parent := _mgid.broadcast_of(mgid)) != mgid:
+        broadcast = await desk.group(parent)
+        if broadcast is None:
+            return (
+                NoGroupError,
+                f"{opening}: it is an IPoIB group, and its broadcast group {parent} does not exist",
+                "Enable IPoIB for the partition in the subnet manager's configuration.",
+            )
+        for name in _rules.differences(request, broadcast):
+            return (
+                MismatchError,
+                f"{opening}: an IPoIB group needs the {NAMES[name]} of its broadcast group, "
+                f"{show(name, getattr(broadcast, name))}, and you asked for {asked(request, name)}",
+                f"Leave the {NAMES[name]} out.",
+            )
+    for name, most in (await desk.capacity())._asdict().items():
+        if _rules.choose(name, most, request.selection(name)) is None:
+            return (
+                PortLimitError,
+                f"{opening}: for its {NAMES[name]} you asked for {asked(request, name)}, and this "
+                f"port carries {show(name, _rules.SCALES[name][0])} to {show(name, most)}",
+                f"Leave the {NAMES[name]} out to get the most.",
+            )
+    return _hidden(request) if named else None
+
+
+def _in_absence(desk: Desk, request: Request, refusal: SAError) -> _Finding:
+    record = request.record
+    opening = f"cannot join {record.mgid}"
+    if isinstance(refusal, InsufficientComponentsError):
+        return NoGroupError, f"{opening}: there is no such group", "Ask to create it."
+    if request.has("pkey") and (finding := _outside_partition(desk, opening, record.pkey)):
+        return finding
+    if record.join_state & _rules.FULL_STATES:
+        return _hidden(request)
+    return (
+        NoGroupError,
+        f"{opening}: there is no such group in this port's partitions",
+        f"A {record.join_state} has to wait for a full member to create it.",
+    )
+
+
+def _outside_partition(desk: Desk, opening: str, pkey: int) -> _Finding | None:
+    local = desk.sa._driver.refresh()
+    if local.pkey_index(pkey) is not None:
+        return None
+    held = ", ".join(show("pkey", key) for key in local.pkeys if key & 0x7FFF)
+    cause = f"{opening}: this port is not in partition {show('pkey', pkey)}, only in {held}"
+    return PartitionError, cause, _ADD_TO_PARTITION
+
+
+def _hidden(request: Request) -> _Finding:
+    """The SA would have created an absent group, or asked for the values to create it with."""
+    cause = "it seems to exist in a partition that this port is not in"
+    return PartitionError, f"cannot join {request.record.mgid}: {cause}", _ADD_TO_PARTITION

@@ -1,0 +1,247 @@
+"""Subscriptions to the SA's Reports.
+
+A Report names no subscription, and the SA sends one for each that matches. So the port holds a set
+that covers all its subscribers without overlapping, and sorts the Reports out itself.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import AsyncIterator, Iterable, Iterator
+from contextlib import suppress
+from typing import TYPE_CHECKING
+
+from pyumad.engine._channel import Channel, only
+from pyumad.engine._front import blocking
+from pyumad.engine._sync import Mailbox
+from pyumad.errors import OptionError
+from pyumad.sa._connection import CLASS_VERSION, Connection
+from pyumad.sa._errors import InvalidRequestError
+from pyumad.sa._keeper import AsyncHandle, Handle, Holding, Keeper
+from pyumad.transport._registration import Registration
+from pyumad.wire import (
+    InformInfo,
+    InformInfoRecord,
+    Mad,
+    ManagementClass,
+    Method,
+    Notice,
+    NoticeType,
+    SAHeader,
+)
+
+if TYPE_CHECKING:
+    from pyumad.sa._events import Event
+
+ANY = 0xFFFF
+SECURITY_TRAPS = range(256, 260)
+BACKLOG = 4096  # events that a subscriber has not taken; further ones are counted as dropped
+_REMEMBERED = 4096  # Reports, to know a repeat
+_MAX_TRAPS = 64
+_RESPONSE_TIME = 18  # about a second
+_REFRESH_PAUSE = 1.0  # seconds, or stray Reports could keep us reading sysfs
+
+
+def _inform_info(trap: int, *, generic: bool = True) -> InformInfo:
+    return InformInfo(
+        lid_range_begin=ANY,
+        is_generic=generic,
+        subscribe=True,
+        notice_type=NoticeType.ANY,
+        trap_number=trap,
+        qpn=1,  # OpenSM stores the sender's, and an unsubscription has to match it
+        response_time=_RESPONSE_TIME,
+        producer_type=0xFFFFFF,
+    )
+
+
+def trap_numbers(traps: Iterable[int | str] | int | str | None) -> frozenset[int] | None:
+    from pyumad.wire._codecs import Choice
+    from pyumad.wire._traps import Trap
+
+    if traps is None:
+        return None
+    numbers = set()
+    for trap in [traps] if isinstance(traps, int | str) else traps:
+        try:
+            numbers.add(number := Choice(Trap).encode(trap))
+        except ValueError as error:
+            raise OptionError(f"there is no trap {trap!r}: {error}, or a number") from None
+        if not 0 <= number < ANY:
+            raise OptionError(f"a trap's number is 0 to {ANY - 1}, not {number}")
+        if len(numbers) > _MAX_TRAPS:
+            raise OptionError(f"name at most {_MAX_TRAPS} traps, or none to get them all")
+    if not numbers:
+        raise OptionError("name at least one trap, or give None to get them all")
+    return frozenset(numbers)
+
+
+class Reports(Holding):
+    """The one receiver of Reports on an open port, and what it has asked the SA for."""
+
+    def __init__(self, keeper: Keeper, connection: Connection) -> None:
+        super().__init__(keeper)
+        self._connection = connection
+        self._channel: Channel | None = None
+        self.subscribers: list[AsyncSubscription] = []
+        self._made: dict[InformInfo, int | None] = {}  # with our LID then; None if unconfirmed
+        self._seen: dict[tuple[int, Notice], None] = {}
+        self._refreshed = -math.inf
+
+    async def subscribe(self, traps: frozenset[int] | None) -> AsyncSubscription:
+        if self._channel is None:
+            registration = Registration(
+                ManagementClass.SA, CLASS_VERSION, frozenset({Method.REPORT})
+            )
+            self._channel = Channel(self.keeper.driver, registration, listener=self._on_report)
+        subscriber = AsyncSubscription(self, traps)
+        self.subscribers.append(subscriber)
+        self.keeper.add(self)
+        try:
+            async with self.lock:
+                await self.settle()
+        except BaseException:
+            subscriber._end()
+            self.keeper.review(self)
+            raise
+        return subscriber
+
+    @property
+    def idle(self) -> bool:
+        return not (self.subscribers or self._made)
+
+    async def settle(self) -> None:
+        wanted, lid = self._wanted(), self._connection.local().lid
+        listed = await self._listed()
+        changing = wanted != list(self._made) or None in self._made.values()
+        # The SA sends to the LID that subscribed, and lists a subscription from an older one too.
+        absent = [info for info in wanted if info not in listed or self._made.get(info) != lid]
+        lost = any(self._made.get(info) for info in absent)
+        for info in absent:
+            await self._add(info, lid)
+        self.restorations += lost
+        if changing:
+            # We own the port's Reports, so whatever else is listed was left by a killed process.
+            for info in dict.fromkeys([*self._made, *listed]):
+                if info not in wanted:
+                    with suppress(InvalidRequestError):  # it is gone, or belongs to another QP
+                        await self._connection.ask(Method.SET, info.replace(subscribe=False), 0)
+            self._made = {info: self._made[info] for info in wanted}
+
+    def abandon(self) -> None:
+        for subscriber in list(self.subscribers):
+            subscriber._end()
+
+    def retire(self) -> None:
+        self._seen.clear()
+        if self._channel is not None:
+            self._channel.close()
+            self._channel = None
+
+    def _wanted(self) -> list[InformInfo]:
+        traps: set[int] = set()
+        for subscriber in self.subscribers:
+            if subscriber._traps is None:
+                return [_inform_info(ANY), _inform_info(ANY, generic=False)]
+            traps |= subscriber._traps
+        return [_inform_info(trap) for trap in sorted(traps)]
+
+    async def _listed(self) -> list[InformInfo]:
+        connection = self._connection
+        query = InformInfoRecord.query(subscriber_gid=connection.gid())
+        request = connection.request(Method.GET_TABLE, *query)
+        table = only(await connection.exchange([request], InformInfoRecord, tables=True))
+        return [record.inform_info.replace(qpn=1) for record in table]  # the QPN may be hidden
+
+    async def _add(self, info: InformInfo, lid: int | None) -> None:
+        self._made.setdefault(info, None)
+        try:
+            await self._connection.ask(Method.SET, info, 0)
+        except InvalidRequestError as error:
+            del self._made[info]
+            if info.trap_number in SECURITY_TRAPS and not self.keeper.driver.options.sm_key:
+                raise error.explained(
+                    f"cannot subscribe to trap {info.trap_number}: it is about security",
+                    "Give the SA's key, as sm_key or in PYUMAD_SM_KEY.",
+                ) from None
+            raise
+        self._made[info] = lid
+
+    def _on_report(self, mad: Mad) -> None:
+        from pyumad.sa._events import Event
+
+        header = mad.header
+        whole = header.attribute == Notice.ATTRIBUTE and len(mad) >= SAHeader.SIZE + Notice.SIZE
+        if not (whole and self._channel and self._is_sm(mad.address.lid)):
+            return
+        answer = mad.copy()
+        answer.put(SAHeader, method=header.method.response, status=0, sm_key=0, active=False)
+        self._channel.post(answer)
+
+        notice = mad.view(Notice, SAHeader.SIZE)
+        if (header.tid, notice) in self._seen:  # our answer was lost or late
+            return
+        self._seen[header.tid, notice] = None
+        if len(self._seen) > _REMEMBERED:
+            del self._seen[next(iter(self._seen))]
+        for subscriber in self.subscribers:
+            subscriber._offer(Event(notice))
+
+    def _is_sm(self, lid: int) -> bool:
+        driver = self.keeper.driver
+        if lid != driver.local.sm_lid and driver.now() >= self._refreshed + _REFRESH_PAUSE:
+            self._refreshed = driver.now()
+            driver.refresh()
+        return lid == driver.local.sm_lid
+
+    def __str__(self) -> str:
+        return "the subscription to events"
+
+
+class AsyncSubscription(AsyncHandle[Reports]):
+    """Events as they are reported. Iteration ends when it is closed."""
+
+    def __init__(self, reports: Reports, traps: frozenset[int] | None) -> None:
+        super().__init__(reports)
+        self._traps = traps
+        self._inbox: Mailbox[Event] = Mailbox(self._driver, BACKLOG)
+        self.dropped = 0
+        """How many events came while its backlog was full."""
+
+    async def receive(self, *, timeout: float | None = None) -> Event | None:
+        """The next event. None if `timeout` seconds pass first, or the subscription is closed."""
+        if not self._inbox.closed:
+            self._driver.check()
+        return await self._inbox.get(timeout)
+
+    async def __aiter__(self) -> AsyncIterator[Event]:
+        while (event := await self.receive()) is not None:
+            yield event
+
+    async def close(self) -> None:
+        if not self._inbox.closed:
+            self._end()
+            await self._settle()
+
+    def _end(self) -> None:
+        if not self._inbox.closed:
+            self._inbox.close()
+            self._holding.subscribers.remove(self)
+
+    def _offer(self, event: Event) -> None:
+        if (self._traps is None or event.trap in self._traps) and not self._inbox.put(event):
+            self.dropped += 1
+
+
+class Subscription(Handle[AsyncSubscription]):
+    """Events as they are reported. Iteration ends when it is closed."""
+
+    @property
+    def dropped(self) -> int:
+        """How many events came while its backlog was full."""
+        return self._core.dropped
+
+    receive = blocking(AsyncSubscription.receive)
+
+    def __iter__(self) -> Iterator[Event]:
+        return iter(self.receive, None)

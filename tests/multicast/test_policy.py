@@ -1,0 +1,159 @@
+"""A site's policy: reading it, and joining under it."""
+
+import tomllib
+
+import pytest
+
+from pyumad.multicast import Bound, ForbiddenError, Policy, PolicyError, Rule
+
+TEXT = """\
+format = 1
+
+[[rule]]
+create = false
+mtu = { min = 1024 }
+
+[[rule]]
+prefix = "ff12:1234::/32"
+create = true
+fit = ["archive"]
+rate = { default = 20, max = 100 }
+pkey = { allowed = [0xffff, 0x8001] }
+sl = 3
+"""
+POLICY = Policy(
+    [
+        Rule(
+            "ff12:1234::/32",
+            create=True,
+            fit=["archive"],
+            rate=Bound(default=20, max=100),
+            pkey=Bound(allowed=[0xFFFF, 0x8001]),
+            sl=3,
+        ),
+        Rule(create=False, mtu=Bound(min=1024)),
+    ]
+)
+MGID = "ff12:1234::1"
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        TEXT,
+        "\ufeff" + TEXT.replace("\n", "\r\n"),
+        TEXT.replace("0x8001", '"0x8001"').replace("ff12", "FF12"),
+    ],
+)
+def test_toml_says_what_python_does(tmp_path, text):
+    (path := tmp_path / "policy.toml").write_bytes(text.encode())
+    assert Policy.load(path) == POLICY != Policy()
+
+
+def test_a_new_group_gets_the_defaults_of_every_rule_above_it(port):
+    member = port.multicast.join(MGID, create=True, policy=POLICY)
+    assert (member.mtu, member.rate, member.sl, member.pkey) == (2048, 20, 3, 0xFFFF)
+
+
+@pytest.mark.parametrize(
+    ("host", "bound", "asked", "mtu"),
+    [
+        ("login", Bound(max=2048), None, 2048),
+        ("login", Bound(default=1024), None, 1024),
+        ("login", Bound(default=1024), "max", 4096),
+        ("login", Bound(default=1024), ">256", 1024),
+        ("login", Bound(default=1024), ">1024", 2048),
+        ("login", Bound(default=1024), 512, 512),
+        ("archive", Bound(default=4096), None, 2048),
+    ],
+)
+def test_the_default_gives_way_to_the_caller_and_to_the_port(open_host, host, bound, asked, mtu):
+    policy = Policy([Rule(mtu=bound)])
+    assert open_host(host).multicast.join(MGID, create=True, mtu=asked, policy=policy).mtu == mtu
+
+
+def test_the_scope_of_an_assigned_mgid_comes_from_the_policy(port):
+    member = port.multicast.join(create=True, policy=Policy([Rule(scope=5)]))
+    assert (str(member.mgid)[:9], member.record.hop_limit) == ("ff15:a01b", 255)
+
+
+@pytest.mark.parametrize(
+    ("mgid", "options", "words"),
+    [
+        ("ff12:9::1", {}, "the policy for ff00::/8 forbids it"),
+        (
+            MGID,
+            {"mtu": 512},
+            "policy for ff00::/8 allows at least 1024, but you asked for exactly 512",
+        ),
+        (MGID, {"sl": 0}, "with SL 0: .* ff12:1234::/32 allows only 3"),
+        (MGID, {"pkey": 0x8002}, "allows only 0xffff or 0x8001"),
+    ],
+)
+def test_a_forbidden_group_is_not_created(port, mgid, options, words):
+    with pytest.raises(ForbiddenError, match=words):
+        port.multicast.join(mgid, create=True, policy=POLICY, **options)
+    assert len(port.multicast.groups()) == 1
+
+
+def test_bounds_also_keep_a_port_out_of_an_existing_group(port, open_host):
+    open_host("gpu1").multicast.join("ff12:9::1", create=True, mtu=512)
+    with pytest.raises(ForbiddenError, match="cannot join ff12:9::1 with MTU 512"):
+        port.multicast.join("ff12:9::1", policy=POLICY)
+    with pytest.raises(ForbiddenError, match="with scope 2"):
+        port.multicast.join("ff12:9::1", policy=Policy([Rule(scope=Bound(min=5))]))
+    assert port.multicast.held("ff12:9::1") == 0
+
+
+@pytest.mark.parametrize(
+    ("line", "key", "words"),
+    [
+        ("mut = 2048", "mut", "no such key; there are prefix, create, fit, mtu"),
+        ("mtu = 1500", "mtu", "256, 512, 1024, 2048, 4096"),
+        ("mtu = true", "mtu", "a number"),
+        ("mtu = '>256'", "mtu", "min and max"),
+        ("mtu = [1024]", "mtu", "a number"),
+        ("mtu = { minimum = 256 }", "mtu.minimum", "no such key"),
+        ("mtu = { min = 4096, max = 256 }", "mtu.min", "above the max"),
+        ("rate = { min = 100, max = 120 }", "rate.min", "ranks above"),
+        ("rate = nan", "rate", "one of"),
+        ("mtu = { default = 256, min = 512 }", "mtu.default", "at least 512"),
+        ("sl = { allowed = [] }", "sl.allowed", "one or more"),
+        ("sl = { allowed = [1, 9], max = 7 }", "sl.allowed", "at most 7"),
+        ("sl = 16", "sl", "15"),
+        ("sl = 1.5", "sl", "whole number"),
+        ("pkey = 0x8000", "pkey", "no partition"),
+        ("create = 'no'", "create", "true or false"),
+        ("fit = [true]", "fit", "descriptions"),
+        ("fit = { a = 1 }", "fit", "descriptions"),
+        ("prefix = 'fe80::/10'", "prefix", "ff00::/8"),
+        ("prefix = 'ff12::1/16'", "prefix", "host bits"),
+        ("prefix = 'ff12:1234::'", "prefix", "/32"),
+    ],
+)
+def test_each_mistake_names_its_key(line, key, words):
+    with pytest.raises(PolicyError, match=words) as caught:
+        Policy.from_toml(
+            tomllib.loads(f"[[rule]]\nprefix = 'ff15::/16'\n[[rule]]\n{line}"), key="site"
+        )
+    assert [name for name, _ in caught.value.mistakes] == [f"site.rule[2].{key}"]
+
+
+@pytest.mark.parametrize(
+    ("content", "words"),
+    [
+        (b"format = 2\nmtu = 1\n[[rule]]\n[[rule]]\n", r"(?s)format: .*mtu: .*rule\[2\].prefix: "),
+        (b"[rule]\nmtu = 2048", "double brackets"),
+        (b"rule = [1]", r"rule\[1\]: it must be a table"),
+        (b"[[rule]]\nprefix = ff12::/16", "not valid TOML: .*line 2"),
+        (b"a = " + b"[" * 9999, "not valid TOML"),
+        (TEXT.encode("utf-16"), "not UTF-8"),
+        (b"#" * (2 << 20), "at most 1 MiB"),
+    ],
+    ids=range(7),
+)
+def test_a_bad_file_is_named_with_all_its_mistakes(tmp_path, content, words):
+    (path := tmp_path / "policy.toml").write_bytes(content)
+    with pytest.raises(PolicyError, match=words) as caught:
+        Policy.load(path)
+    assert str(caught.value).startswith(f"{path}: ")

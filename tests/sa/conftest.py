@@ -1,0 +1,3 @@
+from tests.multicast.conftest import open_host, port, sim
+
+__all__ = ["open_host", "port", "sim"]
