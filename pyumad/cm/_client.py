@@ -8,7 +8,7 @@ from typing import NamedTuple
 from pyumad.cm._check import check
 from pyumad.cm._connection import AsyncConnection, Connection, Handshake, exponent
 from pyumad.cm._errors import HandshakeTimeoutError, RejectedError
-from pyumad.cm._exchange import Exchange, Surroundings
+from pyumad.cm._exchange import LONGEST_WAIT, Exchange, Surroundings
 from pyumad.cm._listener import (
     Advertisement,
     AsyncAdvertisement,
@@ -133,7 +133,6 @@ class AsyncCMClient:
             rnr_retry_count=rnr_retry,
             flow_control=flow_control,
             srq=srq,
-            local_response_timeout=wait,
             remote_response_timeout=wait,
             max_retries=retries,
             private_data=private_data,
@@ -143,7 +142,13 @@ class AsyncCMClient:
         manager = self._manager
         route = to if isinstance(to, Route) else await self.route(to)
         round_trip = 2 * seconds(route.packet_lifetime)
-        request = request.replace(pkey=route.pkey, mtu=route.mtu, primary=route.request)
+        request = request.replace(
+            pkey=route.pkey,
+            mtu=route.mtu,
+            primary=route.request,
+            # The passive side waits just this long for our RTU, and adds nothing for the path.
+            local_response_timeout=exponent(min(seconds(wait) + round_trip, seconds(LONGEST_WAIT))),
+        )
         if route.alternate:
             request = request.replace(alternate=route.alternate.request)
 

@@ -130,7 +130,8 @@ class Exchange:
         elif step.sends is Send.GIVEN:
             message = self._completed(given)
         if step.state is not self.state:
-            self._last = message
+            if message is not None:
+                self._last = message
             if isinstance(message, REQ | REP):
                 self.messages[type(message)] = message
             self._enter(step.state, event)

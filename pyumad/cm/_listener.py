@@ -35,7 +35,7 @@ from pyumad.wire._cm_messages import (
     RequestPath,
     TransportType,
 )
-from pyumad.wire._values import PERMISSIVE_LID
+from pyumad.wire._values import MAX_UNICAST_LID, PERMISSIVE_LID
 
 RouterSource = Literal["packet", "sa"]
 
@@ -232,6 +232,8 @@ class AsyncListener(AsyncResource):
             path = filled(path, back.dlid, back.slid, back.sl)
         else:
             path = filled(path, arrival.lid, arrival.path_bits, arrival.sl)
+        if not 0 < path.local_lid <= MAX_UNICAST_LID:
+            return RejectReason.INVALID_LID
         port = self._driver.local
         vector = passive_vector(path, port.port, port.lmc or 0, arrival.gid_index)
         return Leg(vector, max(path.ack_timeout, 1))  # to a QP, 0 means for ever

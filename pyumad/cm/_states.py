@@ -53,7 +53,7 @@ class Event(Enum):
 
 class Send(Enum):
     GIVEN = auto()  # the message that the application brings
-    AGAIN = auto()  # the one that was sent on the way into this state
+    AGAIN = auto()  # the last that was sent with a change of state
 
 
 class Step(NamedTuple):
