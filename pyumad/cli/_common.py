@@ -58,22 +58,28 @@ class Settings:
             self.sim, seed=self.sim_seed, loss=self.sim_loss, realtime=realtime
         )
 
+    def options(self) -> dict[str, Any]:
+        """The arguments of `open` that hold for any port."""
+        return {
+            "timeout": self.timeout / 1000,
+            "retries": self.retries,
+            "window": self.window,
+            "rmpp": self.rmpp,
+            "m_key": _keys.m_key(self.m_key_file),
+            "sm_key": _keys.sm_key(self.sm_key_file),
+            "capture": self.capture,
+            "capture_keys": self.show_keys,
+        }
+
     def open(self, *, realtime: bool = False) -> "pyumad.Port":
         self.simulated = self.simulation(realtime=realtime)
         return pyumad.open(
             self.ca,
             self.port,
-            timeout=self.timeout / 1000,
-            retries=self.retries,
             deadline=self.deadline,
-            window=self.window,
-            rmpp=self.rmpp,
-            m_key=_keys.m_key(self.m_key_file),
-            sm_key=_keys.sm_key(self.sm_key_file),
-            capture=self.capture,
-            capture_keys=self.show_keys,
             sim=self.simulated,
             sim_host=self.sim_host,
+            **self.options(),
         )
 
     @cached_property
