@@ -12,7 +12,7 @@ import pyumad
 from pyumad.cli._common import Settings
 from pyumad.cli._nodes import mapped_name
 from pyumad.cli._output import complain, show_table
-from pyumad.cli._sweeps import counted, end_text, rate_text
+from pyumad.cli._sweeps import counted, end_text, rate_text, without_collection
 from pyumad.errors import OptionError, UnknownNodeError
 from pyumad.fabric import Counters, Finding, NodePort
 from pyumad.fabric._health import limits_of
@@ -39,7 +39,8 @@ def saved_sweep(
 ) -> Counters:
     from pyumad.fabric._counters_file import load_with_fabric
 
-    counters, fabric = load_with_fabric(path, max_age)
+    with without_collection():
+        counters, fabric = load_with_fabric(path, max_age)
     if counters.simulated:
         complain(f"{path} is of a simulated fabric")
     if node is not None:
@@ -57,7 +58,8 @@ def baseline(path: str, output: str | None) -> Counters | None:
     if output and os.path.realpath(output) == os.path.realpath(path) and not os.path.exists(path):
         complain(f"{path} does not exist yet, so this run only starts it")
         return None
-    return pyumad.fabric.load_counters(path)
+    with without_collection():
+        return pyumad.fabric.load_counters(path)
 
 
 def compare(counters: Counters, earlier: Counters, path: str) -> Counters:

@@ -13,7 +13,7 @@ from pyumad.fabric._snapshot import Fields
 from pyumad.fabric._tally import Tally
 
 _CLOCK_SKEW = 60  # seconds by which the host that wrote a file may be ahead of this one
-_COUNTS = [_snapshot.up_to(((1 << 64) - 1) * unit) for unit in UNITS]
+_as_list = _snapshot.exactly(list)
 
 
 def load_counters(path: Path, *, max_age: float | None = None) -> Counters:
@@ -62,10 +62,10 @@ def _read(document: Fields) -> tuple[Counters, Fabric]:
                     item.get("speed", _snapshot.as_speed),
                 )
                 fabric.connect(port, far, width=width, speed=speed)
-        saturated = item.get("saturated", _names) or ()
-        for column, name in enumerate(NAMES):
-            if (value := item.get(name, _COUNTS[column])) is not None:
-                tally.put(row, column, value, name in saturated)
+        values = list(map(item.values.get, NAMES))
+        bad = tally.put(row, values, item.get("saturated", _mask) or 0)
+        if bad is not None:
+            raise TopologyError(f"{item.where}{NAMES[bad]} cannot be {values[bad]!r:.60}")
     counters = Counters(list(ports), tally, _snapshot.read_failures(document))
     counters.time = document.get("time", _snapshot.as_time)
     counters.simulated = document.get("simulated", _snapshot.as_boolean)
@@ -84,5 +84,6 @@ def _port(fabric: Fabric, item: Fields) -> NodePort:
     return node.port(item.need("port", _snapshot.as_port))
 
 
-def _names(value: Any) -> set[str]:
-    return set(_snapshot.exactly(list)(value))
+def _mask(names: Any) -> int:
+    """A counter that a later version adds is passed over."""
+    return sum(1 << NAMES.index(name) for name in set(_as_list(names)) if name in NAMES)

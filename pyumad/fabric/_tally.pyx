@@ -64,14 +64,23 @@ cdef class Tally:
                 if value == ~<uint64_t>0 >> (64 - field.width):
                     row.saturated |= 1 << column
 
-    def put(self, Py_ssize_t index, Py_ssize_t column, value, bint saturated):
-        """Set one value, which is multiplied as `value` gives it."""
+    def put(self, Py_ssize_t index, list values not None, uint32_t saturated):
+        """Fill a row with what `value` gives. The result is the first column that cannot be."""
         cdef row_t *row = self.row(index)
-        if not 0 <= column < self.columns:
-            raise IndexError(column)
-        row.values[column] = value // self.units[column]
-        row.present |= 1 << column
-        row.saturated |= saturated << column
+        cdef Py_ssize_t column
+        for column in range(self.columns):
+            value = values[column]
+            if value is None:
+                continue
+            if type(value) is not int:
+                return column
+            try:
+                row.values[column] = value // self.units[column]
+            except OverflowError:
+                return column
+            row.present |= 1 << column
+        row.saturated = saturated & row.present
+        return None
 
     def value(self, Py_ssize_t index, Py_ssize_t column):
         cdef row_t *row = self.row(index)

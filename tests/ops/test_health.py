@@ -168,6 +168,7 @@ def test_a_file_of_the_wrong_age_is_refused(run, saved, age, message):
         ({"time": 1 << 35}, "is dated later"),
         ({"format": 2}, "upgrade"),
         ({"ports": [{"guid": "0x1", "type": "ca", "port": 1, "rcv_errors": -1}]}, "cannot be -1"),
+        ({"ports": [{"guid": "0x1", "type": "ca", "port": 1, "xmit_wait": "5"}]}, "cannot be '5'"),
         ({"ports": [{"guid": "0x1", "type": "ca", "port": 1}] * 2}, "listed twice"),
     ],
 )

@@ -196,6 +196,27 @@ def test_a_wrong_m_key_has_its_own_error_at_every_protection_level(sim, level):
         assert port.sa.node("archive")
 
 
+def test_a_key_that_a_hosts_other_port_hides_is_never_written_over():
+    sim, frames = Simulation(build("h1:1 s1:1", "h2:1 s1:2", "h2:2 s2:1")), []
+    with pyumad.open(sim=sim, sim_host="s2") as beyond:
+        info = beyond.smp.get(PortInfo, Route("1"))
+        locked = info.replace(lid=9, sm_lid=9, state=0, physical_state=0, m_key_protection=1)
+        beyond.smp.set(locked, Route("1"))
+    refusal = pytest.raises(errors.MKeyError, match="would erase it")
+    with pyumad.open(sim=sim) as port, sim.tap(frames.append), refusal:
+        port.link.set("h2", 2, width="4x")
+    assert Method.SET not in {frame.mad.header.method for frame in frames}
+
+
+def test_a_port_that_does_not_store_the_change_is_an_error(sim, port):
+    def keep_every_width(mad):
+        mad.write(64 + 29, b"\0")
+
+    sim.faults.corrupt(lambda f: f.mad.header.method == Method.SET, change=keep_every_width)
+    with pytest.raises(errors.BadAnswerError, match="yet has 1x,2x,4x"):
+        port.link.set("leaf1", 2, width="4x")
+
+
 def test_a_lost_set_is_not_blamed_on_the_key(sim):
     lock(sim, 1, lambda end: KEY, ["leaf2"])
     sim.faults.drop(lambda frame: frame.mad.header.method == Method.SET, count=None)
