@@ -15,8 +15,8 @@ modules = cythonize(
 # A plain shared library, for LD_PRELOAD. As an extension it is built and shipped with the rest.
 preload = Extension(
     "pyumad.sim._serve._preload",
-    ["pyumad/sim/_serve/preload.c", "pyumad/sim/_serve/client.c"],
-    depends=["pyumad/sim/_serve/client.h"],
+    [f"pyumad/sim/_serve/{name}.c" for name in ("preload", "client")],
+    depends=[f"pyumad/sim/_serve/{name}" for name in ("client.h", "packet.h", "packet.c")],
     libraries=["dl", "pthread"],
     extra_compile_args=[*FLAGS, "-fvisibility=hidden"],
 )

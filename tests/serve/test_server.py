@@ -19,12 +19,15 @@ from pyumad.errors import DeviceRemovedError, NoPortError, OptionError, UnknownN
 from pyumad.sim import Server, Simulation
 from pyumad.sim._serve import _files, _server
 from pyumad.sim._serve._client import Connection, ServedUmad
-from pyumad.sim._serve._protocol import INLINE, PREFIX, Call, get
+from pyumad.sim._serve._packets import get
+from pyumad.sim._serve._protocol import Call
 from pyumad.transport._registration import Registration
 from pyumad.wire import Address, Mad, NodeInfo
 from tests.rigs.ibsim import wait_until
 from tests.rigs.served import Served
 from tests.transport.contract import CLIENT, SEND, SERVER, Agent, low_tid
+
+PREFIX, INLINE = struct.Struct("=iIQ"), 1 << 16
 
 
 @pytest.fixture
@@ -41,7 +44,6 @@ def still_serves(served):
 
 def raw(served):
     link = served.enter_context(socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET))
-    link.settimeout(60)
     link.connect(served.server.path)
     return link
 
@@ -124,7 +126,7 @@ def test_what_is_no_packet_ends_that_connection_alone(served, nonsense):
 def test_another_version_is_told_so(served):
     link = raw(served)
     link.send(PREFIX.pack(Call.LOOK + 0x100, 0, 0))
-    assert b"another version" in get(link).inline
+    assert b"another version" in get(link.fileno()).payload
 
 
 def test_descriptors_sent_to_the_server_neither_block_it_nor_stay_with_it(served):
@@ -134,7 +136,7 @@ def test_descriptors_sent_to_the_server_neither_block_it_nor_stay_with_it(served
         for size, code in (2 * INLINE, errno.EINVAL), (0xFFFFFFFF, errno.ENOMEM):
             start = PREFIX.pack(Call.WRITE, size, token) + bytes(INLINE)
             socket.send_fds(link, [start], [reader] * 3)
-            assert get(link).code == code
+            assert get(link.fileno()).code == code
         assert still_serves(served)
         pipe = os.readlink(f"/proc/self/fd/{reader}")
         held = [fd for fd in Path("/proc/self/fd").iterdir() if fd.exists()]
@@ -166,7 +168,7 @@ def test_random_calls_and_mads_raise_nothing_in_the_server(served):
         header += struct.pack(">I4xH", qpn, lid) + (
             sparse(34) if chance.random() < 0.2 else bytes(34)
         )
-        port._server.call(Call.WRITE, port._token, header + mad)
+        port._server.call(Call.WRITE, port._token, header + bytes(mad))
         port.receive()
     for _ in range(500):
         call = chance.choice([call for call in Call if call < Call.LOOK or call == Call.WRITE])
@@ -180,10 +182,8 @@ def test_a_client_may_hold_only_so_many_files(served, monkeypatch):
         replies = [greedy.call(Call.OPEN_UMAD) for _ in range(4)]
         assert [reply.code for reply in replies] == [0, 0, 0, errno.EMFILE]
         assert still_serves(served)
-        for reply in replies[:3]:
-            os.close(reply.descriptor)
-        again = greedy.call(Call.OPEN_UMAD)
-        os.close(again.descriptor)
+        os.close(replies[0].take_descriptor())
+        assert greedy.call(Call.OPEN_UMAD).code == 0
 
 
 def test_an_error_in_the_simulation_is_logged_and_the_rest_are_served(caplog):

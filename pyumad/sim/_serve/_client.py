@@ -6,13 +6,14 @@ import select
 import socket
 import sys
 import time
+from collections.abc import Sequence
 from contextlib import ExitStack, closing, suppress
 from math import ceil
 
 from pyumad import errors
 from pyumad.errors import AccessError, DeviceRemovedError, NoPortError, PortError
-from pyumad.sim._serve._messages import header_of, message_of
-from pyumad.sim._serve._protocol import AGENT, HEADER_SIZE, REGISTER2, Call, Packet, get, put
+from pyumad.sim._serve._packets import Packet, get, put, put_mad
+from pyumad.sim._serve._protocol import AGENT, HEADER_SIZE, REGISTER2, Call
 from pyumad.transport._base import Transport
 from pyumad.transport._choice import fitting
 from pyumad.transport._local_port import LocalPort
@@ -45,29 +46,30 @@ class Connection:
             ) from None
 
     def call(self, call: Call, value: int = 0, payload: bytes = b"") -> Packet:
-        (reply,) = self.calls(call, value, [(payload, None)])
-        if reply.code == errno.ENODEV and reply.inline:
-            kind, _, message = reply.inline.decode(errors="replace").partition(":")
+        (reply,) = self.calls(call, value, [payload])
+        if reply.code == errno.ENODEV and reply.payload:
+            kind, _, message = reply.payload.decode(errors="replace").partition(":")
             if kind == errors.AmbiguousNodeError.__name__:  # its candidates stay with the server
                 kind = errors.UnknownNodeError.__name__
             raise (getattr(errors, kind) if kind in errors.__all__ else NoPortError)(message)
         return reply
 
-    def calls(
-        self, call: Call, value: int, payloads: list[tuple[bytes, Mad | None]]
-    ) -> list[Packet]:
+    def calls(self, call: Call, value: int, payloads: Sequence[bytes | Mad]) -> list[Packet]:
         try:
             while self._unanswered:  # of calls that Ctrl-C cut short
                 self._reply()
-            for head, body in payloads:
-                put(self._link, call, value, head, body)
+            for payload in payloads:
+                if isinstance(payload, Mad):
+                    put_mad(self._link.fileno(), call, value, payload, HEADER_SIZE)
+                else:
+                    put(self._link.fileno(), call, value, payload)
                 self._unanswered += 1
             return [self._reply() for _ in payloads]
         except ConnectionError:
             raise self.removed() from None
 
     def _reply(self) -> Packet:
-        reply = get(self._link)
+        reply = get(self._link.fileno())
         self._unanswered -= 1
         return reply
 
@@ -76,7 +78,7 @@ class Connection:
         reply = self.call(Call.LOOK, 0, self.host)
         if reply.code:
             raise PortError(f"cannot use {self.path}: {os.strerror(reply.code)}")
-        return Sysfs(os.fsdecode(reply.inline)), reply.value
+        return Sysfs(os.fsdecode(reply.payload)), reply.value
 
     def removed(self) -> DeviceRemovedError:
         return DeviceRemovedError(
@@ -100,11 +102,11 @@ class ServedUmad(Transport):
                 raise NoPortError(f"that host of the fabric at {server.path} is unplugged")
             (self._port,) = fitting(ports, None, named if port is None else port)
             reply = server.call(Call.OPEN_UMAD, ports.index(self._port), server.host)
-            if reply.code or reply.descriptor < 0:
+            if (descriptor := reply.take_descriptor()) < 0:
                 cause = os.strerror(reply.code or errno.EMFILE)
                 raise PortError(f"cannot open a port of the fabric at {server.path}: {cause}")
             self._token = reply.value
-            self._file = stack.enter_context(socket.socket(fileno=reply.descriptor))
+            self._file = stack.enter_context(socket.socket(fileno=descriptor))
             self._file.setblocking(False)
             self._bell = os.eventfd(0, os.EFD_NONBLOCK | os.EFD_CLOEXEC)
             stack.callback(os.close, self._bell)
@@ -133,7 +135,7 @@ class ServedUmad(Transport):
             raise self._server.removed()
         if reply.code:
             raise registration.refusal(reply.code, self._port)
-        agent: int = AGENT.unpack(reply.inline)[0]
+        agent: int = AGENT.unpack(reply.payload)[0]
         self._agents.add(agent)
         return agent
 
@@ -145,9 +147,7 @@ class ServedUmad(Transport):
     def send(self, mads: list[Mad]) -> None:
         for first in range(0, len(mads), _BURST):
             burst = mads[first : first + _BURST]
-            replies = self._server.calls(
-                Call.WRITE, self._token, [(header_of(mad, HEADER_SIZE), mad) for mad in burst]
-            )
+            replies = self._server.calls(Call.WRITE, self._token, burst)
             for mad, reply in zip(burst, replies, strict=True):
                 if reply.code == errno.EIO and mad.agent in self._agents:
                     raise self._server.removed()
@@ -160,16 +160,11 @@ class ServedUmad(Transport):
         arrived, self._reports = self._reports, []
         for _ in range(_BURST):
             try:
-                packet = get(self._file)
+                mad, _ = get(self._file.fileno()).message(HEADER_SIZE)
             except BlockingIOError:
                 break
             except ConnectionError:
                 raise self._server.removed() from None
-            try:
-                mad, _ = message_of(packet, HEADER_SIZE)
-            finally:
-                if packet.descriptor >= 0:
-                    os.close(packet.descriptor)
             if mad.outcome is Outcome.TIMED_OUT:
                 mad.token = mad.header.tid & 0xFFFFFFFF
             arrived.append(mad)

@@ -13,7 +13,7 @@ from typing import NoReturn
 from pyumad.errors import OptionError
 from pyumad.rmpp._limits import linux_limits
 from pyumad.sim._mad_layer import Agent, MadLayer
-from pyumad.sim._serve._messages import header_of, message_of
+from pyumad.sim._serve._packets import Packet, put_mad
 from pyumad.sim._serve._protocol import (
     AGENT,
     FILE_ADDRESS,
@@ -22,14 +22,13 @@ from pyumad.sim._serve._protocol import (
     REGISTER,
     REGISTER2,
     Call,
-    Packet,
-    put,
 )
 from pyumad.sim._umad import MAX_AGENTS, MAX_QUEUED
 from pyumad.transport._registration import Registration
 from pyumad.wire import Mad, ManagementClass, PortCapability, RmppHeader
-from pyumad.wire._headers import MAD_SIZE, OUI_CLASSES
+from pyumad.wire._headers import OUI_CLASSES
 
+MAX_WRITE = 1 << 30
 MAX_QUEUED_BYTES = 256 << 20
 _USER_RMPP = 1
 _RMPP_HEADER_SIZE = RmppHeader.SIZE
@@ -60,8 +59,9 @@ class DeviceFile:
     def ready(self, events: int) -> None:
         self.close()
 
-    def write(self, packet: Packet) -> None:
-        refuse(errno.EINVAL)
+    def write(self, packet: Packet) -> int:
+        """Gives the errno, or 0."""
+        return errno.EINVAL
 
     def control(self, call: int, argument: bytes) -> tuple[int, bytes]:
         """An ioctl's errno, and its argument afterwards."""
@@ -106,15 +106,16 @@ class UmadFile(DeviceFile):
         self._backlog: deque[Mad] = deque()  # what the socket had no room for
         self._backlog_bytes = 0
 
-    def write(self, packet: Packet) -> None:
-        if packet.size < self._header_size + _RMPP_HEADER_SIZE:
-            refuse(errno.EINVAL)
-        mad, retries = message_of(packet, self._header_size)
-        agent = self._agents.get(mad.agent)
-        if agent is None:
-            refuse(errno.EIO if 0 <= mad.agent < MAX_AGENTS else errno.EINVAL)
-        if code := agent.send(mad, retries):
-            refuse(code)
+    def write(self, packet: Packet) -> int:
+        if not self._header_size + _RMPP_HEADER_SIZE <= packet.size <= MAX_WRITE:
+            return errno.ENOMEM if packet.size > MAX_WRITE else errno.EINVAL
+        try:
+            mad, retries = packet.message(self._header_size)
+        except OSError:
+            return errno.EINVAL
+        if agent := self._agents.get(mad.agent):
+            return agent.send(mad, retries)
+        return errno.EIO if 0 <= mad.agent < MAX_AGENTS else errno.EINVAL
 
     def control(self, call: int, argument: bytes) -> tuple[int, bytes]:
         if call == Call.ENABLE_PKEY and not self._used:
@@ -186,9 +187,8 @@ class UmadFile(DeviceFile):
             self._backlog_bytes += len(mad)
 
     def _hand_over(self, mad: Mad) -> bool:
-        least = self._header_size + min(len(mad), MAD_SIZE)
         try:
-            put(self._link, least, 0, header_of(mad, self._header_size), mad)
+            put_mad(self.descriptor, self._header_size, 0, mad, self._header_size)
         except BlockingIOError:
             return False
         except ConnectionError:

@@ -1,7 +1,6 @@
 """The server: it plays the kernel for other processes, and never waits for any of them."""
 
 import errno
-import fcntl
 import os
 import select
 import socket
@@ -19,16 +18,17 @@ from pyumad.sim._clock import Bell
 from pyumad.sim._hardware import Node, Port
 from pyumad.sim._serve._environment import environment
 from pyumad.sim._serve._files import DeviceFile, IssmFile, UmadFile, refuse
-from pyumad.sim._serve._protocol import Call, Packet, get, put
+from pyumad.sim._serve._packets import Packet, get, put
+from pyumad.sim._serve._protocol import Call
 from pyumad.sim._serve._sysfs import HostFiles, end_ports
 from pyumad.sim._simulation import Name, Simulation
 
-MAX_WRITE = 1 << 30
 MAX_OPEN_FILES = 256  # for each process
 _LONGEST_PATH = 107
 _LONGEST_NAME = 256
 _LONGEST_POLL = 3600.0
 _ACCEPT_AGAIN = 0.1
+_TURNS, _PAUSE = 64, 0.01  # of a run of calls, and the seconds that end one
 
 _WRITE = int(Call.WRITE)
 _CALLS = frozenset(Call)
@@ -37,7 +37,7 @@ _FILE_KINDS: dict[int, type[DeviceFile]] = {Call.OPEN_UMAD: UmadFile, Call.OPEN_
 
 class _Client:
     def __init__(self, link: socket.socket) -> None:
-        self.link = link
+        self.link, self.descriptor = link, link.fileno()
         self.files: list[DeviceFile] = []
         self.host: tuple[bytes, Port] | None = None  # the name that it last gave
 
@@ -101,24 +101,40 @@ class Server:
         self.close()
 
     def _serve(self) -> None:
-        clock, handlers, poll = self._clock, self._handlers, self._events.poll
-        ready: list[tuple[int, int]] = []
-        while not self._stopping:
-            seconds = 0.0
+        clock = self._clock
+        while True:
             try:
                 with clock.lock:
-                    # All are found first, as one of them may close a descriptor and reuse it.
-                    for handler, events in [(handlers.get(fd), events) for fd, events in ready]:
-                        if handler:
-                            handler(events)
                     if self._stopping:
                         return
                     seconds = clock.doze(self._bell, inf, False)
+                self._take_turns(max(0, min(seconds, _LONGEST_POLL)))
             except Exception:  # a fault of ours that one client sets off must not end the others
                 import logging
 
                 logging.getLogger("pyumad.sim").exception("the served fabric met an error")
-            ready = poll(max(0, min(seconds, _LONGEST_POLL)), 64)
+
+    def _take_turns(self, seconds: float) -> None:
+        """Serve a run of calls. Planning a sleep after each would cost as much as the call."""
+        lock, run, handlers, poll = (
+            self._clock.lock,
+            self._clock.run,
+            self._handlers,
+            self._events.poll,
+        )
+        for _ in range(_TURNS):
+            ready = poll(seconds, _TURNS)
+            with lock:
+                if len(ready) == 1 and (handler := handlers.get(ready[0][0])):
+                    handler(ready[0][1])
+                else:  # all are found first, as one may close a descriptor and another reuse it
+                    for handler, events in [(handlers.get(fd), events) for fd, events in ready]:
+                        if handler:
+                            handler(events)
+                run()
+            if not ready or self._stopping:
+                return
+            seconds = _PAUSE
 
     def _watch(self, descriptor: int, handler: Callable[[int], object]) -> None:
         self._events.register(descriptor, select.EPOLLIN)
@@ -143,16 +159,15 @@ class Server:
     def _answer(self, client: _Client, events: int) -> None:
         """One call at a turn, so that no client starves another."""
         try:
-            packet = get(client.link)
-            try:
+            packet = get(client.descriptor)
+            if packet.code == _WRITE:
+                put(client.descriptor, self._write(packet))
+            else:
                 self._call(client, packet)
-            finally:
-                if packet.descriptor >= 0:
-                    os.close(packet.descriptor)
         except BaseException as error:
             # Its files are sockets of their own, which its children may hold, and so stay open.
             self._clients.remove(client)
-            del self._handlers[client.link.fileno()]
+            del self._handlers[client.descriptor]
             self._events.unregister(client.link)
             client.link.close()
             if not isinstance(error, OSError):  # gone, talking nonsense or not reading its replies
@@ -161,37 +176,30 @@ class Server:
     def _call(self, client: _Client, packet: Packet) -> None:
         code, value, payload, file = 0, 0, b"", None
         try:
-            if packet.code == _WRITE:
-                self._write(packet)
-            elif packet.code not in _CALLS:
+            if packet.code not in _CALLS:
                 raise NoPortError("the fabric is served by another version of pyumad")
+            self._catch_up()
+            if packet.code == Call.LOOK:
+                value, payload = self._look(client, packet.payload)
+            elif packet.code in _FILE_KINDS:
+                file = self._open(client, packet)
             else:
-                self._catch_up()
-                if packet.code == Call.LOOK:
-                    value, payload = self._look(client, packet.inline)
-                elif packet.code in _FILE_KINDS:
-                    file = self._open(client, packet)
-                else:
-                    opened = self._files.get(packet.value) or refuse(errno.EPIPE)
-                    code, payload = opened.control(packet.code, packet.inline)
+                opened = self._files.get(packet.value) or refuse(errno.EPIPE)
+                code, payload = opened.control(packet.code, packet.payload)
         except Error as error:
             code = errno.ENODEV
             payload = f"{type(error).__name__}:{error}".encode(errors="replace")[:4000]
         except OSError as error:
             code = error.errno or errno.EIO
         if file is None:
-            put(client.link, code, value, payload)
+            put(client.descriptor, code, value, payload)
         else:
             with file.theirs:
-                put(client.link, 0, file.token, descriptor=file.theirs.fileno())
+                put(client.descriptor, 0, file.token, descriptor=file.theirs.fileno())
 
-    def _write(self, packet: Packet) -> None:
-        file = self._files.get(packet.value) or refuse(errno.EIO)
-        if packet.size > MAX_WRITE:
-            refuse(errno.ENOMEM)
-        if packet.descriptor >= 0:
-            fcntl.fcntl(packet.descriptor, fcntl.F_GET_SEALS)  # reading any other file might block
-        file.write(packet)
+    def _write(self, packet: Packet) -> int:
+        file = self._files.get(packet.value)
+        return file.write(packet) if file else errno.EIO
 
     def _catch_up(self) -> None:
         """A file that was closed before this call was made must be seen to be closed."""
@@ -217,7 +225,7 @@ class Server:
         return port.number, os.fsencode(files.root)
 
     def _open(self, client: _Client, packet: Packet) -> DeviceFile:
-        node = self._port(client, packet.inline).node
+        node = self._port(client, packet.payload).node
         ports = end_ports(node)
         if packet.value >= len(ports) or not node.plugged:
             refuse(errno.ENOENT)

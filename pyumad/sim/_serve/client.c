@@ -1,6 +1,9 @@
 #define _GNU_SOURCE
 #include "client.h"
 
+/* Included, since _packets.pyx compiles it too, and a parallel build would share the object file. */
+#include "packet.c"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
@@ -9,33 +12,20 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/un.h>
 #include <unistd.h>
 
-#define INLINE (1 << 16)
 #define FILE_ADDRESS "\0pyumad-sim-"
-#define FIRST_SEGMENT (64 + 256)
+#define MAD_SIZE 256
+#define LARGEST_HEADER 64
 #define ISSM_RETRY_MS 50
-#define MIN(a, b) ((a) < (b) ? (a) : (b))
-
-struct prefix {
-	int32_t code;
-	uint32_t size;
-	uint64_t value;
-};
 
 struct reply {
 	struct prefix prefix;
 	int fd;
 	char payload[PATH_MAX];
-};
-
-union one_descriptor {
-	struct cmsghdr header;
-	char room[CMSG_SPACE(sizeof(int))];
 };
 
 /* The server answers one call at a time, so threads lose nothing by sharing a connection. */
@@ -124,67 +114,9 @@ __attribute__((constructor)) static void start(void)
 	pthread_atfork(NULL, NULL, after_fork);
 }
 
-static int spill(const char *rest, size_t size)
+static int put(const struct prefix *request, const void *payload)
 {
-	int fd = memfd_create("mad", MFD_CLOEXEC);
-
-	for (size_t done = 0; fd >= 0 && done < size;) {
-		ssize_t count = pwrite(fd, rest + done, size - done, done);
-
-		if (count < 0) {
-			close(fd);
-			return -1;
-		}
-		done += count;
-	}
-	return fd;
-}
-
-static int put(struct prefix *prefix, const char *payload)
-{
-	struct iovec parts[] = { { prefix, sizeof(*prefix) },
-				 { (void *)payload, MIN(prefix->size, INLINE) } };
-	struct msghdr message = { .msg_iov = parts, .msg_iovlen = 2 };
-	union one_descriptor control = {
-		.header = { .cmsg_len = CMSG_LEN(sizeof(int)),
-			    .cmsg_level = SOL_SOCKET,
-			    .cmsg_type = SCM_RIGHTS },
-	};
-	ssize_t sent;
-	int fd = -1;
-
-	if (prefix->size > INLINE) {
-		if ((fd = spill(payload + INLINE, prefix->size - INLINE)) < 0)
-			return -1;
-		memcpy(CMSG_DATA(&control.header), &fd, sizeof(fd));
-		message.msg_control = &control;
-		message.msg_controllen = sizeof(control);
-	}
-	sent = TEMP_FAILURE_RETRY(sendmsg(connection, &message, MSG_NOSIGNAL));
-	if (fd >= 0)
-		close(fd);
-	return sent < 0 ? -1 : 0;
-}
-
-/* Gives how much of the payload was taken. With no `fd`, a descriptor is left where it is. */
-static ssize_t get(int from, int flags, struct prefix *prefix, void *payload, size_t room, int *fd)
-{
-	struct iovec parts[] = { { prefix, sizeof(*prefix) }, { payload, room } };
-	union one_descriptor control;
-	struct msghdr message = { .msg_iov = parts, .msg_iovlen = 2 };
-	ssize_t size;
-
-	if (fd) {
-		*fd = -1;
-		message.msg_control = &control;
-		message.msg_controllen = sizeof(control);
-	}
-	size = TEMP_FAILURE_RETRY(recvmsg(from, &message, flags | MSG_CMSG_CLOEXEC));
-	if (size < (ssize_t)sizeof(*prefix))
-		return fail(size < 0 && (errno == EAGAIN || errno == EFAULT) ? errno : EIO);
-	if (fd && CMSG_FIRSTHDR(&message))
-		memcpy(fd, CMSG_DATA(&control.header), sizeof(*fd));
-	return size - sizeof(*prefix);
+	return TEMP_FAILURE_RETRY(packet_put(connection, request, payload, -1));
 }
 
 /* A server may have been started again since the last call. */
@@ -203,8 +135,8 @@ static int call(struct prefix request, const void *payload, struct reply *reply,
 	ssize_t size = -1;
 
 	if (!deliver(&request, payload))
-		size = get(connection, 0, &reply->prefix, reply->payload,
-			   sizeof(reply->payload) - 1, &reply->fd);
+		size = TEMP_FAILURE_RETRY(packet_get(connection, 0, &reply->prefix, reply->payload,
+						     sizeof(reply->payload) - 1, &reply->fd));
 	if (size < 0) {
 		disconnect();
 		reply->prefix.code = gone;
@@ -298,20 +230,22 @@ ssize_t sim_write(uint64_t token, const void *buffer, size_t size)
 static ssize_t take(int from, char *buffer, size_t room)
 {
 	struct prefix prefix;
-	ssize_t start, done, count = 1;
+	bool whole;
 	int fd;
 
-	if (get(from, MSG_DONTWAIT | MSG_PEEK, &prefix, buffer, MIN(room, FIRST_SEGMENT), NULL) < 0)
-		return -1;
+	if (packet_get(from, MSG_DONTWAIT | MSG_PEEK, &prefix, buffer,
+		       MIN(room, LARGEST_HEADER + MAD_SIZE), NULL) < 0)
+		return fail(errno == ECONNRESET ? EIO : errno);
 	if (room < prefix.size)
-		return fail(room < (size_t)prefix.code ? EINVAL : ENOSPC);
-	if ((start = get(from, MSG_DONTWAIT, &prefix, buffer, room, &fd)) < 0)
-		return -1;
-	for (done = start; count > 0 && (size_t)done < MIN(room, prefix.size); done += count)
-		count = pread(fd, buffer + done, MIN(room, prefix.size) - done, done - start);
+		return fail(room < (size_t)prefix.code + MAD_SIZE ? EINVAL : ENOSPC);
+	if (packet_get(from, MSG_DONTWAIT, &prefix, buffer, room, &fd) < 0)
+		return fail(errno == ECONNRESET ? EIO : errno);
+	/* Another process that shares the file may have taken the one that we saw. */
+	whole = prefix.size <= room &&
+		packet_rest(fd, buffer + MIN(prefix.size, PACKET_INLINE), prefix.size);
 	if (fd >= 0)
 		close(fd);
-	return (size_t)done == prefix.size ? done : fail(EIO);
+	return whole ? (ssize_t)prefix.size : fail(EIO);
 }
 
 ssize_t sim_read(int fd, void *buffer, size_t room)
