@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable, Iterable, Mapping
 from functools import cached_property, wraps
 from typing import TYPE_CHECKING, ParamSpec, TypeVar
@@ -17,8 +18,6 @@ from pyumad.transport._open import open_device, with_rmpp
 from pyumad.wire import GID
 
 if TYPE_CHECKING:
-    from os import PathLike
-
     from pyumad.cm import AsyncCMClient, CMClient
     from pyumad.engine import Agent, AsyncAgent
     from pyumad.fabric import Counters, Fabric, NodePort
@@ -239,9 +238,9 @@ def connect(
     rmpp_limits: Limits | None = None,
     m_key: int | Mapping[int, int] = 0,
     sm_key: int = 0,
-    capture: str | PathLike[str] | None = None,
+    capture: str | os.PathLike[str] | None = None,
     capture_keys: bool = False,
-    sim: str | PathLike[str] | Fabric | Simulation | None = None,
+    sim: str | os.PathLike[str] | Fabric | Simulation | None = None,
     sim_host: str | int | None = None,
 ) -> tuple[Transport, Options]:
     """Open a port: by default this host's first active InfiniBand port.
@@ -255,7 +254,8 @@ def connect(
     `sim` opens a port of `sim_host` on a simulated fabric instead: "demo", "fat-tree:HOSTS", a
     topology file, a `Simulation`, or the socket of `pyumad sim serve`.
     """
-    options = Options(timeout, retries, window, rmpp, m_key, sm_key, deadline, sim is not None)
+    simulated = sim is not None or "PYUMAD_SIM_SOCKET" in os.environ  # as `sim run` sets it
+    options = Options(timeout, retries, window, rmpp, m_key, sm_key, deadline, simulated)
     options.check()
     if sim is None:
         if sim_host is not None:

@@ -96,4 +96,5 @@ def run(arguments: list[str] | None = None) -> int:
 
 
 def main() -> NoReturn:
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     sys.exit(run())
