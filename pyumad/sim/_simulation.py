@@ -26,6 +26,7 @@ from pyumad.transport._base import Transport
 from pyumad.wire import GID, GUID, ManagementClass, Method, NodeType, PmaCapability
 from pyumad.wire._codecs import parse_integer
 from pyumad.wire._headers import SMP_CLASSES
+from pyumad.wire._names import addresses
 
 if TYPE_CHECKING:
     from pyumad.cm import QPAttributes, Route
@@ -185,6 +186,14 @@ class Simulation:
         with self._clock.lock:
             ends = map(self._lookup, (route.request.local_gid, route.request.remote_gid))
             return predict(self._network, next(ends), next(ends), route)
+
+    def _gid_abroad(self, host: Name | None, name: Name) -> GID | None:
+        """The GID of a node that is in another subnet than `host`. A LID means one of its own."""
+        with self._clock.lock:
+            if not self._regions or type(next(addresses(str(name)), None)) is int:
+                return None
+            here, there = self._end_port(host), self._lookup(name)
+            return None if self._regions.get(here) is self._regions.get(there) else there.gid()
 
     def _respond(self, port: Port, frame: Frame) -> bool:
         """Hosts beyond a router accept any connection, while no program there has the CM class."""

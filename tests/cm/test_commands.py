@@ -1,0 +1,142 @@
+"""`pyumad cm`."""
+
+import json
+import subprocess
+import sys
+
+import pytest
+
+from pyumad.sim import Server, Simulation
+from tests.rigs.cli import pyumad
+
+
+@pytest.fixture
+def served():
+    with Server(Simulation("routed", realtime=True)) as server:
+        yield server.path
+
+
+def cm(*arguments):
+    return pyumad("--sim", "routed", "cm", *arguments)
+
+
+@pytest.mark.parametrize("name", ["b1", "B1", "fec0:0:0:2::b1", "0x00000000000000b1"])
+def test_route_gives_the_req_and_both_vectors(name):
+    route = cm("route", name, "--json").json
+    assert (route["routed"], route["strategy"]) == (True, "local")
+    request = route["request"]
+    assert (request["local_lid"], request["remote_lid"]) == (0xFFFF, 0xFFFF)
+    assert (request["subnet_local"], request["remote_gid"]) == (False, "fec0:0:0:2::b1")
+    assert (route["active"]["dlid"], route["alternate"]["active"]["dlid"]) == (4, 6)
+
+
+def test_route_shows_the_hops_and_whose_each_lid_is():
+    lines = [
+        " ".join(line.split())
+        for line in cm("route", "b2", "--strategy", "REMOTE-SA").out.splitlines()
+    ]
+    assert lines[1:5] == [
+        "source fec0:0:0:1::/64 1 fec0:0:0:1::a1",
+        "router fec0:0:0:1::/64 4 router-A",
+        "router fec0:0:0:2::/64 15 -",
+        "destination fec0:0:0:2::/64 12 fec0:0:0:2::b2",
+    ]
+    assert "REQ LIDs local 15, remote 12, both of fec0:0:0:2::/64" in lines
+
+
+def test_a_lid_and_a_name_are_read_from_where_we_are():
+    assert (
+        cm("route", "4", "--sim-host", "b1", "--json")
+        .json["request"]["remote_gid"]
+        .endswith("20:b")
+    )
+    assert cm("route", "a1", "--sim-host", "b1", "--json").json["active"]["dlid"] == 14
+
+
+@pytest.mark.parametrize(
+    ("name", "carries"),
+    [("a2", [True] * 3), ("b1", [True] * 3), ("b2", [False, False, True])],
+)
+def test_check_probes_every_strategy(name, carries):
+    result = cm("check", name, "--json")
+    verdicts = result.json["strategies"]
+    assert [verdict["strategy"] for verdict in verdicts] == ["local", "remote-sa", "reversed"]
+    assert ([verdict["carries_data"] for verdict in verdicts], result.status) == (carries, 0)
+
+
+def test_check_says_why_not():
+    assert (
+        "a1 drops it: its SLID is 5, and the QP takes only its own DLID, 4" in cm("check", "b2").out
+    )
+    absent = cm("check", "fec0:0:0:2::7")
+    assert (absent.status, "no port has the GID" in absent.out) == (4, True)
+
+
+@pytest.mark.parametrize("strategy", ["local", "remote-sa", "reversed"])
+def test_connect_shakes_hands_with_a_b_host(strategy):
+    result = cm("connect", "b1", "--strategy", strategy, "--private-data", "echo", "--json")
+    shown = result.json
+    assert (shown["state"], shown["strategy"], result.err) == ("established", strategy, "")
+    assert (shown["private_data"], shown["qp"]["ah_attr"]["dlid"]) == ("echo", 4)
+
+
+def test_connect_warns_when_the_rep_shows_that_data_would_be_dropped():
+    result = cm("connect", "b2")
+    assert (result.status, "established" in result.out) == (0, True)
+    assert "the REP came from LID 5, but the QP's DLID is 4" in result.err
+
+
+@pytest.mark.parametrize(
+    ("arguments", "status", "words"),
+    [
+        (["route", "fec0:0:0:9::1"], 1, "prefix routes file"),
+        (["check", "fec0:0:0:9::1"], 1, "no route"),
+        (["route", "nobody"], 1, "nobody"),
+        (["connect", "a2"], 1, "no REP came"),
+        (["route", "b1", "--mtu", "1500"], 2, "256, 512"),
+        (["route", "b1", "--pkey", "0x10000"], 2, "pkey"),
+        (["route", "b1", "--remote-sa", "there"], 2, "IPv6"),
+        (["connect", "b1", "--service-id", "-1"], 2, "service_id"),
+        (["connect", "b1", "--private-data", "x" * 93], 2, "92"),
+        (["listen", "--private-data", "x" * 197], 2, "196"),
+    ],
+)
+def test_a_mistake_gets_a_message(arguments, status, words):
+    result = cm(*arguments)
+    assert (result.status, result.out) == (status, "")
+    assert words in result.err
+
+
+def test_listen_and_connect_meet_on_a_served_fabric(served):
+    options = "--sim", served, "--timeout", "20000", "--json", "cm"
+    command = [
+        sys.executable,
+        "-m",
+        "pyumad",
+        *options,
+        "listen",
+        "--sim-host",
+        "b1",
+        "--count",
+        "1",
+    ]
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    with subprocess.Popen([*command, "--private-data", "b1 here"], **pipes) as listener:
+        try:
+            assert "listening" in listener.stderr.readline()
+            ours = pyumad(*options, "connect", "fec0:0:0:2::b1", "--private-data", "a1 here").json
+            theirs = json.loads(listener.communicate(timeout=60)[0])
+        finally:
+            listener.kill()
+    assert (ours["private_data"], theirs["private_data"]) == ("b1 here", "a1 here")
+    assert (ours["qp"]["dest_qp_num"], theirs["qp"]["ah_attr"]["dlid"]) == (theirs["qp_num"], 14)
+    assert listener.returncode == 0
+
+
+def test_check_says_what_it_cannot_know_where_it_cannot_send_data(served):
+    shown = pyumad(
+        "--sim", served, "--timeout", 20000, "--json", "cm", "check", "fec0:0:0:2::b2"
+    ).json
+    assert [verdict["carries_data"] for verdict in shown["strategies"]] == [None] * 3
+    assert not shown["probed"]
+    assert "no query shows which LID" in shown["strategies"][0]["reasons"][0]
