@@ -2,7 +2,7 @@
 /*
  * Locks, outermost first:
  *
- * ports_lock       which ports, files and agents exist
+ * rmpp_ports_lock  which ports, files and agents exist
  * file->user_lock  copies to and from user space, which may stall for ever
  * file->lock       all else in a file; the port's receive worker takes it
  *
@@ -11,6 +11,7 @@
 #ifndef PYUMAD_RMPP_H
 #define PYUMAD_RMPP_H
 
+#include <linux/hrtimer.h>
 #include <linux/mutex.h>
 #include <linux/poll.h>
 #include <linux/xarray.h>
@@ -48,6 +49,7 @@ struct rmpp_file {
 
 	struct pyumad_rmpp_shared *shared;
 	wait_queue_head_t readable;
+	struct hrtimer wake_timer;
 	u32 produced;
 	u32 issued[PYUMAD_RMPP_BLOCKS];
 	u32 block;			/* the one being filled */
@@ -75,8 +77,10 @@ struct rmpp_origin {
 struct rmpp_parcel {
 	struct rmpp_origin origin;	/* its agent is stale once completed */
 	struct list_head node;
+	__s32 *result;			/* in its submission */
 	u32 agent_id;
 	u32 token;
+	u32 timeout_ms;
 	u32 size;
 	u32 capacity;
 	u8 outcome;
@@ -85,10 +89,19 @@ struct rmpp_parcel {
 	u8 embedded[RMPP_MAD_SIZE];
 };
 
+/* pyumad_rmpp_port.c */
+extern struct mutex rmpp_ports_lock;
+extern struct xarray rmpp_ports;	/* by minor number */
+
+/* pyumad_rmpp_file.c */
+extern const struct file_operations rmpp_fops;
+void rmpp_file_leave_port(struct rmpp_file *file);
+
 /* pyumad_rmpp_ring.c */
 struct rmpp_parcel *rmpp_parcel_alloc(const struct rmpp_origin *origin, u32 size);
 bool rmpp_parcel_grow(struct rmpp_parcel *parcel, u32 capacity);
 void rmpp_parcel_free(struct rmpp_parcel *parcel);
+void rmpp_ring_init(struct rmpp_file *file);
 void rmpp_ring_complete(struct rmpp_file *file, struct rmpp_parcel *parcel,
 			u8 outcome, u8 status);
 void rmpp_ring_publish(struct rmpp_file *file);
@@ -110,7 +123,7 @@ void rmpp_wire_forget(struct rmpp_agent *agent);
 extern const struct rmpp_ops rmpp_agent_ops;
 int rmpp_agent_register(struct rmpp_file *file, const struct pyumad_rmpp_registration *request);
 void rmpp_agent_unregister(struct rmpp_agent *agent);
-int rmpp_agent_submit(struct rmpp_file *file, const struct pyumad_rmpp_submission *submission);
+void rmpp_agent_submit(struct rmpp_file *file, u32 count);
 void rmpp_agent_expire(struct work_struct *timer);
 
 #endif

@@ -1,11 +1,15 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /* MAD agents, and the host side of the state machine. */
+#include <linux/sched/signal.h>
+#include <linux/sizes.h>
 #include <linux/slab.h>
 #include <linux/uaccess.h>
 
 #include "pyumad_rmpp.h"
 
 #define MAX_AGENTS	32
+/* Copied in before the limits are applied, besides the message that passes this. */
+#define BURST_BYTES	SZ_1M
 /* Ids go round, so that a late completion is not taken for a new agent's. */
 #define AGENT_IDS	XA_LIMIT(0, U16_MAX)
 
@@ -231,13 +235,13 @@ static void send_handler(struct ib_mad_agent *mad, struct ib_mad_send_wc *wc)
 /* What the user asks for */
 
 /* Takes the parcel if it returns PYUMAD_RMPP_STARTED. */
-static int send_parcel(struct rmpp_file *file, struct rmpp_parcel *parcel, u32 timeout_ms)
+static int send_parcel(struct rmpp_file *file, struct rmpp_parcel *parcel)
 {
 	struct rmpp_agent *agent = parcel->origin.agent;
 	struct rmpp_message message = {
 		.mad = parcel->mad,
 		.size = parcel->size,
-		.timeout_ms = is_answer(parcel->mad) ? 0 : timeout_ms,
+		.timeout_ms = is_answer(parcel->mad) ? 0 : parcel->timeout_ms,
 		.owner = &parcel->origin,
 	};
 	u64 now = ktime_get_coarse_ns();
@@ -271,34 +275,75 @@ static int send_parcel(struct rmpp_file *file, struct rmpp_parcel *parcel, u32 t
 	}
 }
 
-/* Called with user_lock. @submission is our own copy. */
-int rmpp_agent_submit(struct rmpp_file *file, const struct pyumad_rmpp_submission *submission)
+static struct rmpp_parcel *copy_in(struct rmpp_file *file, struct pyumad_rmpp_submission *slot)
 {
-	struct rmpp_origin to = { .address = submission->address };
+	struct pyumad_rmpp_submission submission = *slot;
+	struct rmpp_origin to = { .agent = NULL };
 	struct rmpp_parcel *parcel;
-	int result = -EFAULT;
 
-	if (submission->size < RMPP_HEADER_END)
-		return -EINVAL;
-	if (submission->size > file->ep.limits.max_message)
-		return -EMSGSIZE;
-	parcel = rmpp_parcel_alloc(&to, submission->size);
+	barrier();	/* the user may change the slot: never read it again */
+	if (submission.size < RMPP_HEADER_END)
+		return ERR_PTR(-EINVAL);
+	if (submission.size > file->ep.limits.max_message)
+		return ERR_PTR(-EMSGSIZE);
+	to.address = submission.address;
+	parcel = rmpp_parcel_alloc(&to, submission.size);
 	if (!parcel)
-		return -ENOMEM;
-	parcel->token = submission->token;
-
-	if (!copy_from_user(parcel->mad, u64_to_user_ptr(submission->buffer), parcel->size)) {
-		mutex_lock(&file->lock);
-		parcel->origin.agent = xa_load(&file->agents, submission->agent);
-		result = send_parcel(file, parcel, submission->timeout_ms);
-		mutex_unlock(&file->lock);
-	}
-	if (result != PYUMAD_RMPP_STARTED)
+		return ERR_PTR(-ENOMEM);
+	if (copy_from_user(parcel->mad, u64_to_user_ptr(submission.buffer), parcel->size)) {
 		rmpp_parcel_free(parcel);
-	return result;
+		return ERR_PTR(-EFAULT);
+	}
+	parcel->agent_id = submission.agent;
+	parcel->token = submission.token;
+	parcel->timeout_ms = submission.timeout_ms;
+	parcel->result = &slot->result;
+	return parcel;
 }
 
-/* Called with ports_lock. Returns the id. */
+/* One hold of the lock, so that the receive worker gets a burst and not a trickle. */
+static void send_burst(struct rmpp_file *file, struct list_head *burst)
+{
+	struct rmpp_parcel *parcel, *following;
+	int result;
+
+	mutex_lock(&file->lock);
+	list_for_each_entry_safe(parcel, following, burst, node) {
+		list_del(&parcel->node);
+		parcel->origin.agent = xa_load(&file->agents, parcel->agent_id);
+		result = send_parcel(file, parcel);
+		WRITE_ONCE(*parcel->result, result);
+		if (result != PYUMAD_RMPP_STARTED)
+			rmpp_parcel_free(parcel);
+	}
+	mutex_unlock(&file->lock);
+}
+
+/* Called with user_lock. */
+void rmpp_agent_submit(struct rmpp_file *file, u32 count)
+{
+	struct pyumad_rmpp_submission *slot = file->shared->submissions;
+	struct rmpp_parcel *parcel;
+	LIST_HEAD(burst);
+	u64 bytes = 0;
+
+	for (; count && !fatal_signal_pending(current); count--, slot++) {
+		parcel = copy_in(file, slot);
+		if (IS_ERR(parcel)) {
+			WRITE_ONCE(slot->result, PTR_ERR(parcel));
+			continue;
+		}
+		list_add_tail(&parcel->node, &burst);
+		bytes += parcel->size;
+		if (bytes >= BURST_BYTES) {
+			send_burst(file, &burst);
+			bytes = 0;
+		}
+	}
+	send_burst(file, &burst);
+}
+
+/* Called with rmpp_ports_lock. Returns the id. */
 int rmpp_agent_register(struct rmpp_file *file, const struct pyumad_rmpp_registration *request)
 {
 	struct ib_mad_reg_req wanted = {
@@ -342,7 +387,7 @@ int rmpp_agent_register(struct rmpp_file *file, const struct pyumad_rmpp_registr
 	return agent->id;
 }
 
-/* Called with ports_lock. */
+/* Called with rmpp_ports_lock. */
 void rmpp_agent_unregister(struct rmpp_agent *agent)
 {
 	struct rmpp_file *file = agent->file;

@@ -1,11 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
-/*
- * pyumad_rmpp: RMPP in the kernel, for pyumad.
- *
- * Each InfiniBand port gets a device file that, like umad's, belongs to root
- * alone until udev says otherwise, and obeys the adapter's network namespace.
- */
-#include <linux/device.h>
+/* An open device file. */
 #include <linux/fs.h>
 #include <linux/module.h>
 #include <linux/nsproxy.h>
@@ -18,7 +12,6 @@
 
 #include "pyumad_rmpp.h"
 
-#define MAX_PORTS	1024
 #define MAX_OPEN	4096
 #define MAX_REMEMBERED	65536
 #define MAX_RESPONSE_MS	(300 * MSEC_PER_SEC)
@@ -26,10 +19,6 @@
 static unsigned int max_bytes = SZ_512M;
 module_param(max_bytes, uint, 0644);
 MODULE_PARM_DESC(max_bytes, "Cap on each open file's outgoing, incoming and unread messages");
-
-static DEFINE_MUTEX(ports_lock);
-static DEFINE_XARRAY_ALLOC(ports);
-static int major;
 
 /* ioctls */
 
@@ -102,9 +91,9 @@ static int ioctl_setup(struct rmpp_file *file, void __user *argument)
 		return err;
 	if (copy_to_user(argument, &setup, sizeof(setup)))
 		return -EFAULT;
-	mutex_lock(&ports_lock);
+	mutex_lock(&rmpp_ports_lock);
 	err = set_up(file, &setup);
-	mutex_unlock(&ports_lock);
+	mutex_unlock(&rmpp_ports_lock);
 	return err;
 }
 
@@ -115,9 +104,9 @@ static int ioctl_register(struct rmpp_file *file, void __user *argument)
 
 	if (copy_from_user(&request, argument, sizeof(request)))
 		return -EFAULT;
-	mutex_lock(&ports_lock);
+	mutex_lock(&rmpp_ports_lock);
 	result = file->port ? rmpp_agent_register(file, &request) : -ENODEV;
-	mutex_unlock(&ports_lock);
+	mutex_unlock(&rmpp_ports_lock);
 	return result;
 }
 
@@ -125,19 +114,16 @@ static int ioctl_unregister(struct rmpp_file *file, unsigned long id)
 {
 	struct rmpp_agent *agent;
 
-	mutex_lock(&ports_lock);
+	mutex_lock(&rmpp_ports_lock);
 	agent = xa_load(&file->agents, id);
 	if (agent)
 		rmpp_agent_unregister(agent);
-	mutex_unlock(&ports_lock);
+	mutex_unlock(&rmpp_ports_lock);
 	return agent ? 0 : -EINVAL;
 }
 
 static int ioctl_submit(struct rmpp_file *file, unsigned long count)
 {
-	struct pyumad_rmpp_submission *slot = file->shared->submissions;
-	struct pyumad_rmpp_submission submission;
-
 	if (count > PYUMAD_RMPP_SUBMISSIONS)
 		return -EINVAL;
 	if (mutex_lock_killable(&file->user_lock))
@@ -145,12 +131,7 @@ static int ioctl_submit(struct rmpp_file *file, unsigned long count)
 	mutex_lock(&file->lock);
 	rmpp_ring_publish(file);
 	mutex_unlock(&file->lock);
-
-	for (; count && !fatal_signal_pending(current); count--, slot++) {
-		submission = *slot;
-		barrier();	/* the user may change the slot: never look again */
-		WRITE_ONCE(slot->result, rmpp_agent_submit(file, &submission));
-	}
+	rmpp_agent_submit(file, count);
 	mutex_unlock(&file->user_lock);
 	return READ_ONCE(file->port) ? 0 : -ENODEV;
 }
@@ -221,7 +202,7 @@ static __poll_t rmpp_poll(struct file *filp, poll_table *wait)
 
 static int join_port(struct rmpp_file *file, unsigned int minor)
 {
-	struct rmpp_port *port = xa_load(&ports, minor);
+	struct rmpp_port *port = xa_load(&rmpp_ports, minor);
 
 	if (!port)
 		return -ENXIO;
@@ -232,8 +213,8 @@ static int join_port(struct rmpp_file *file, unsigned int minor)
 	return 0;
 }
 
-/* Called with ports_lock. Afterwards nothing in the file refers to the adapter. */
-static void leave_port(struct rmpp_file *file)
+/* Called with rmpp_ports_lock. Afterwards nothing in the file refers to the adapter. */
+void rmpp_file_leave_port(struct rmpp_file *file)
 {
 	struct rmpp_agent *agent;
 	unsigned long id;
@@ -275,15 +256,13 @@ static int rmpp_open(struct inode *inode, struct file *filp)
 	xa_init_flags(&file->agents, XA_FLAGS_ALLOC);
 	INIT_DELAYED_WORK(&file->timer, rmpp_agent_expire);
 	file->timer_at = RMPP_NEVER;
-	init_waitqueue_head(&file->readable);
-	INIT_LIST_HEAD(&file->backlog);
-	INIT_LIST_HEAD(&file->parked);
+	rmpp_ring_init(file);
 
 	file->shared = vmalloc_user(PAGE_ALIGN(sizeof(*file->shared)));
 	if (file->shared) {
-		mutex_lock(&ports_lock);
+		mutex_lock(&rmpp_ports_lock);
 		err = join_port(file, iminor(inode));
-		mutex_unlock(&ports_lock);
+		mutex_unlock(&rmpp_ports_lock);
 	}
 	if (err) {
 		free_file(file);
@@ -297,15 +276,15 @@ static int rmpp_release(struct inode *inode, struct file *filp)
 {
 	struct rmpp_file *file = filp->private_data;
 
-	mutex_lock(&ports_lock);
+	mutex_lock(&rmpp_ports_lock);
 	if (file->port)
-		leave_port(file);
-	mutex_unlock(&ports_lock);
+		rmpp_file_leave_port(file);
+	mutex_unlock(&rmpp_ports_lock);
 	free_file(file);
 	return 0;
 }
 
-static const struct file_operations rmpp_fops = {
+const struct file_operations rmpp_fops = {
 	.owner = THIS_MODULE,
 	.open = rmpp_open,
 	.release = rmpp_release,
@@ -314,119 +293,3 @@ static const struct file_operations rmpp_fops = {
 	.mmap = rmpp_mmap,
 	.poll = rmpp_poll,
 };
-
-/* Ports */
-
-static ssize_t ibdev_show(struct device *dev, struct device_attribute *attr, char *text)
-{
-	struct rmpp_port *port = dev_get_drvdata(dev);
-
-	return sysfs_emit(text, "%s\n", dev_name(&port->ib->dev));
-}
-static DEVICE_ATTR_RO(ibdev);
-
-static ssize_t port_show(struct device *dev, struct device_attribute *attr, char *text)
-{
-	struct rmpp_port *port = dev_get_drvdata(dev);
-
-	return sysfs_emit(text, "%u\n", port->number);
-}
-static DEVICE_ATTR_RO(port);
-
-static struct attribute *port_attrs[] = { &dev_attr_ibdev.attr, &dev_attr_port.attr, NULL };
-ATTRIBUTE_GROUPS(port);
-
-static struct class rmpp_class = { .name = KBUILD_MODNAME, .dev_groups = port_groups };
-
-static int add_port(struct ib_device *ib, u32 number)
-{
-	struct rmpp_port *port = kzalloc(sizeof(*port), GFP_KERNEL);
-	int err;
-
-	if (!port)
-		return -ENOMEM;
-	port->ib = ib;
-	port->number = number;
-	INIT_LIST_HEAD(&port->files);
-	err = xa_alloc(&ports, &port->minor, port, XA_LIMIT(0, MAX_PORTS - 1), GFP_KERNEL);
-	if (!err) {
-		port->dev = device_create(&rmpp_class, ib->dev.parent, MKDEV(major, port->minor),
-					  port, KBUILD_MODNAME "%u", port->minor);
-		err = PTR_ERR_OR_ZERO(port->dev);
-		if (err)
-			xa_erase(&ports, port->minor);
-	}
-	if (err)
-		kfree(port);
-	return err;
-}
-
-static int add_adapter(struct ib_device *ib)
-{
-	u32 number;
-
-	mutex_lock(&ports_lock);
-	rdma_for_each_port(ib, number)
-		if (rdma_protocol_ib(ib, number) && rdma_cap_ib_cm(ib, number) &&
-		    !rdma_cap_opa_mad(ib, number) && add_port(ib, number))
-			dev_warn(&ib->dev, KBUILD_MODNAME ": cannot serve port %u\n", number);
-	mutex_unlock(&ports_lock);
-	return 0;
-}
-
-static void remove_adapter(struct ib_device *ib, void *client_data)
-{
-	struct rmpp_file *file, *following;
-	struct rmpp_port *port;
-	unsigned long minor;
-
-	mutex_lock(&ports_lock);
-	xa_for_each(&ports, minor, port) {
-		if (port->ib != ib)
-			continue;
-		xa_erase(&ports, minor);
-		device_unregister(port->dev);
-		list_for_each_entry_safe(file, following, &port->files, node)
-			leave_port(file);
-		kfree(port);
-	}
-	mutex_unlock(&ports_lock);
-}
-
-static struct ib_client rmpp_client = {
-	.name = KBUILD_MODNAME,
-	.add = add_adapter,
-	.remove = remove_adapter,
-};
-
-static int __init rmpp_init(void)
-{
-	int err;
-
-	major = __register_chrdev(0, 0, MAX_PORTS, KBUILD_MODNAME, &rmpp_fops);
-	if (major < 0)
-		return major;
-	err = class_register(&rmpp_class);
-	if (err)
-		goto no_class;
-	err = ib_register_client(&rmpp_client);
-	if (!err)
-		return 0;
-
-	class_unregister(&rmpp_class);
-no_class:
-	__unregister_chrdev(major, 0, MAX_PORTS, KBUILD_MODNAME);
-	return err;
-}
-module_init(rmpp_init);
-
-static void __exit rmpp_exit(void)
-{
-	ib_unregister_client(&rmpp_client);
-	class_unregister(&rmpp_class);
-	__unregister_chrdev(major, 0, MAX_PORTS, KBUILD_MODNAME);
-}
-module_exit(rmpp_exit);
-
-MODULE_DESCRIPTION("InfiniBand RMPP agent for pyumad");
-MODULE_LICENSE("Dual MIT/GPL");

@@ -2,3 +2,4 @@
 /* The state machine, from the same source as the Python extension's. */
 #include "rmpp_core.c"
 #include "rmpp_endpoint.c"
+#include "rmpp_table.c"

@@ -7,8 +7,11 @@
  */
 #include <linux/slab.h>
 #include <linux/uaccess.h>
+#include <linux/version.h>
 
 #include "pyumad_rmpp.h"
+
+#define LONGEST_WAKE_DELAY	NSEC_PER_MSEC
 
 struct rmpp_parcel *rmpp_parcel_alloc(const struct rmpp_origin *origin, u32 size)
 {
@@ -128,12 +131,34 @@ static bool publish(struct rmpp_file *file, struct rmpp_parcel *parcel)
 	return true;
 }
 
+static enum hrtimer_restart wake_late(struct hrtimer *timer)
+{
+	wake_up_interruptible(&container_of(timer, struct rmpp_file, wake_timer)->readable);
+	return HRTIMER_NORESTART;
+}
+
+/*
+ * While more transactions are under way than have ended, more completions are
+ * about to follow, and one wake-up can serve them all. A lone answer never waits.
+ */
+static void wake_reader(struct rmpp_file *file)
+{
+	u32 unread = file->produced - READ_ONCE(file->shared->consumed);
+	u32 expected = file->unanswered + file->ep.sending.open + file->ep.receiving.open;
+
+	if (!wq_has_sleeper(&file->readable))
+		return;
+	if (unread >= expected || !list_empty(&file->backlog))
+		wake_up_interruptible(&file->readable);
+	else if (!hrtimer_is_queued(&file->wake_timer))
+		hrtimer_start(&file->wake_timer, LONGEST_WAKE_DELAY, HRTIMER_MODE_REL);
+}
+
 /* Move as much of the backlog to shared memory as fits. */
 void rmpp_ring_publish(struct rmpp_file *file)
 {
 	struct pyumad_rmpp_shared *shared = file->shared;
 	struct rmpp_parcel *parcel, *following;
-	u32 before = file->produced;
 
 	list_for_each_entry_safe(parcel, following, &file->backlog, node)
 		if (!publish(file, parcel))
@@ -141,10 +166,6 @@ void rmpp_ring_publish(struct rmpp_file *file)
 	WRITE_ONCE(shared->needs_submit, !list_empty(&file->backlog) || !file->port);
 	/* Pairs with the user's acquire: the completions are written. */
 	smp_store_release(&shared->produced, file->produced);
-
-	/* A reader that has older completions still to take is not asleep. */
-	if (wq_has_sleeper(&file->readable) && READ_ONCE(shared->consumed) == before)
-		wake_up_interruptible_poll(&file->readable, EPOLLIN | EPOLLRDNORM);
 }
 
 /* Takes the parcel. For a report, only its MAD header is kept. */
@@ -159,6 +180,9 @@ void rmpp_ring_complete(struct rmpp_file *file, struct rmpp_parcel *parcel,
 	file->unread_bytes += footprint(parcel);
 	list_add_tail(&parcel->node, &file->backlog);
 	rmpp_ring_publish(file);
+	/* ANSWERING matters only once the reader's own timer has woken it. */
+	if (outcome != PYUMAD_RMPP_ANSWERING)
+		wake_reader(file);
 }
 
 /* Called with user_lock, which keeps the oldest parked message where it is. */
@@ -180,10 +204,24 @@ int rmpp_ring_fetch(struct rmpp_file *file, void __user *buffer, u64 size)
 	return 0;
 }
 
+void rmpp_ring_init(struct rmpp_file *file)
+{
+	init_waitqueue_head(&file->readable);
+	INIT_LIST_HEAD(&file->backlog);
+	INIT_LIST_HEAD(&file->parked);
+#if LINUX_VERSION_CODE >= KERNEL_VERSION(6, 13, 0)
+	hrtimer_setup(&file->wake_timer, wake_late, CLOCK_MONOTONIC, HRTIMER_MODE_REL);
+#else
+	hrtimer_init(&file->wake_timer, CLOCK_MONOTONIC, HRTIMER_MODE_REL);
+	file->wake_timer.function = wake_late;
+#endif
+}
+
 void rmpp_ring_clear(struct rmpp_file *file)
 {
 	struct rmpp_parcel *parcel, *following;
 
+	hrtimer_cancel(&file->wake_timer);
 	list_splice_init(&file->parked, &file->backlog);
 	list_for_each_entry_safe(parcel, following, &file->backlog, node)
 		discard(file, parcel);

@@ -1,5 +1,5 @@
-# distutils: sources = pyumad/rmpp/rmpp_core.c pyumad/rmpp/rmpp_endpoint.c
-# distutils: depends = pyumad/rmpp/rmpp_core.h pyumad/rmpp/rmpp_endpoint.h
+# distutils: sources = pyumad/rmpp/rmpp_core.c pyumad/rmpp/rmpp_endpoint.c pyumad/rmpp/rmpp_table.c
+# distutils: depends = pyumad/rmpp/rmpp_core.h pyumad/rmpp/rmpp_endpoint.h pyumad/rmpp/rmpp_table.h
 # distutils: include_dirs = pyumad/rmpp
 """The C state machine, hosted in Python: its buffers are Mads and its wire is a list."""
 
@@ -203,11 +203,12 @@ cdef class Endpoint:
     cpdef receive(self, Mad mad, double now):
         cdef rmpp_peer peer = peer_of(mad)
         cdef rmpp_message segment = message_of(mad)
+        cdef rmpp_endpoint *core = core_of(self)
         if mad.outcome == Outcome.MESSAGE:
-            if rmpp_endpoint_receive(core_of(self), &peer, &segment, nanoseconds(now)) != RMPP_PLAIN:
+            if rmpp_endpoint_receive(core, &peer, &segment, nanoseconds(now)) != RMPP_PLAIN:
                 return
         elif mad.outcome == Outcome.TIMED_OUT:
-            if rmpp_endpoint_knows(core_of(self), &peer, mad.data):
+            if rmpp_endpoint_knows(core, &peer, mad.data):
                 return
         self.arrived.append(mad)
 

@@ -1,15 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /* Many RMPP transfers at once. See rmpp_endpoint.h. */
 
-#include "rmpp_endpoint.h"
+#include "rmpp_table.h"
 
 /* Enough for a small message at once, without trusting a large announcement. */
 #define FIRST_CAPACITY		4096
-
-#define for_each_transaction(t, following, list)			\
-	for (t = (void *)(list)->next;					\
-	     following = (void *)((struct rmpp_link *)t)->next,		\
-	     (void *)t != (list); t = following)
 
 static bool is_response(const u8 *mad)
 {
@@ -19,115 +14,6 @@ static bool is_response(const u8 *mad)
 static u8 data_offset_of(const u8 *mad)
 {
 	return rmpp_data_offset(mad[RMPP_AT_CLASS]);
-}
-
-/* The table of transactions */
-
-/*
- * Whatever a requester sends has the response bit clear, ACKs included, and
- * whatever a responder sends has it set. Linux replaces the high half of our
- * own TIDs on the way out, and does not check who answers; nor do we.
- */
-static struct rmpp_key make_key(const struct rmpp_peer *peer, const u8 *mad,
-				bool ours)
-{
-	struct rmpp_key key = {
-		.tid = rmpp_get32(mad + RMPP_AT_TID + 4),
-		.agent = peer->agent,
-		.mgmt_class = mad[RMPP_AT_CLASS],
-		.ours = ours,
-	};
-
-	if (ours)
-		return key;
-	key.tid |= (u64)rmpp_get32(mad + RMPP_AT_TID) << 32;
-	key.qpn = peer->qpn;
-	memcpy(key.address, peer->gid, sizeof(key.address));
-	if (!key.address[0] && !key.address[1])
-		key.address[0] = peer->lid;
-	return key;
-}
-
-static bool same_key(const struct rmpp_key *a, const struct rmpp_key *b)
-{
-	return a->tid == b->tid && a->address[0] == b->address[0] &&
-	       a->address[1] == b->address[1] && a->agent == b->agent &&
-	       a->qpn == b->qpn && a->mgmt_class == b->mgmt_class &&
-	       a->ours == b->ours;
-}
-
-static u64 mix(u64 hash, u64 word)
-{
-	hash = (hash ^ word) * 0x9e3779b97f4a7c15ULL;
-	return hash ^ hash >> 32;
-}
-
-/* The pointer to the key's transaction, or the NULL that ends its chain. */
-static struct rmpp_transaction **locate(struct rmpp_endpoint *ep,
-					const struct rmpp_key *key)
-{
-	u64 hash = mix(mix(ep->seed, key->tid), key->address[0]);
-	struct rmpp_transaction **slot;
-
-	hash = mix(mix(hash, key->address[1]), (u64)key->agent << 32 | key->qpn);
-	slot = &ep->buckets[hash & ep->bucket_mask];
-	while (*slot && !same_key(&(*slot)->key, key))
-		slot = &(*slot)->chain;
-	return slot;
-}
-
-static void append(struct rmpp_link *list, struct rmpp_link *link)
-{
-	link->prev = list->prev;
-	link->next = list;
-	list->prev->next = link;
-	list->prev = link;
-}
-
-static void take_out(struct rmpp_link *link)
-{
-	link->prev->next = link->next;
-	link->next->prev = link->prev;
-}
-
-static void detach(struct rmpp_endpoint *ep, struct rmpp_transaction *t)
-{
-	take_out(&t->link);
-	ep->finished_count -= t->remembered;
-	t->remembered = false;
-}
-
-static struct rmpp_transaction *create(struct rmpp_endpoint *ep,
-				       const struct rmpp_key *key)
-{
-	struct rmpp_transaction *t = ep->ops->alloc(ep);
-
-	if (!t)
-		return NULL;
-	memset(t, 0, sizeof(*t));
-	t->key = *key;
-	*locate(ep, key) = t;
-	append(&ep->open, &t->link);
-	return t;
-}
-
-static void destroy(struct rmpp_endpoint *ep, struct rmpp_transaction *t)
-{
-	*locate(ep, &t->key) = t->chain;
-	detach(ep, t);
-	ep->ops->free(ep, t);
-}
-
-static void forget_old(struct rmpp_endpoint *ep, u64 now)
-{
-	while (ep->finished_count) {
-		struct rmpp_transaction *oldest = (void *)ep->finished.next;
-
-		if (oldest->forget_at > now &&
-		    ep->finished_count <= ep->limits.max_finished)
-			break;
-		destroy(ep, oldest);
-	}
 }
 
 static bool is_two_sided(const struct rmpp_transaction *t)
@@ -158,27 +44,19 @@ static void schedule_timers(struct rmpp_endpoint *ep, struct rmpp_transaction *t
 static void settle(struct rmpp_endpoint *ep, struct rmpp_transaction *t, u64 now)
 {
 	if (t->sending || t->receiving) {
-		if (t->remembered) {
-			detach(ep, t);
-			append(&ep->open, &t->link);
-		}
+		if (t->remembered)
+			rmpp_table_reopen(ep, t);
 		schedule_timers(ep, t);
 		return;
 	}
 
-	if (rmpp_receiver_done(&t->rx) || is_two_sided(t)) {
-		detach(ep, t);
-		append(&ep->finished, &t->link);
-		ep->finished_count++;
-		t->remembered = true;
-		t->forget_at = now + rmpp_silence_time(&ep->timers,
-						       ep->timers.peer_resp_time);
-	} else {
-		destroy(ep, t);
-	}
+	if (rmpp_receiver_done(&t->rx) || is_two_sided(t))
+		rmpp_table_remember(ep, t, now);
+	else
+		rmpp_table_remove(ep, t);
 	if (ep->open.next == &ep->open)
 		ep->deadline = RMPP_NEVER;
-	forget_old(ep, now);
+	rmpp_table_prune(ep, now);
 }
 
 /* Packets */
@@ -465,24 +343,6 @@ static void on_send_timeout(struct rmpp_endpoint *ep, struct rmpp_transaction *t
 
 /* Entry points */
 
-/* A power of two that keeps chains to about two entries at the limits. */
-u32 rmpp_bucket_count(const struct rmpp_limits *limits)
-{
-	u32 count = 1;
-
-	while (count < limits->max_open + limits->max_finished / 2)
-		count *= 2;
-	return count;
-}
-
-void rmpp_endpoint_init(struct rmpp_endpoint *ep)
-{
-	ep->bucket_mask = rmpp_bucket_count(&ep->limits) - 1;
-	ep->open = (struct rmpp_link) { &ep->open, &ep->open };
-	ep->finished = (struct rmpp_link) { &ep->finished, &ep->finished };
-	ep->deadline = RMPP_NEVER;
-}
-
 /* @segment is a MAD from the wire. It is not kept. */
 enum rmpp_verdict rmpp_endpoint_receive(struct rmpp_endpoint *ep,
 					const struct rmpp_peer *peer,
@@ -496,9 +356,9 @@ enum rmpp_verdict rmpp_endpoint_receive(struct rmpp_endpoint *ep,
 
 	if (segment->size < RMPP_HEADER_END || !data_offset_of(segment->mad))
 		return RMPP_PLAIN;
-	forget_old(ep, now);
-	key = make_key(peer, segment->mad, is_response(segment->mad));
-	t = *locate(ep, &key);
+	rmpp_table_prune(ep, now);
+	key = rmpp_key_of(peer, segment->mad, is_response(segment->mad));
+	t = rmpp_table_find(ep, &key);
 
 	if (!rmpp_is_active(segment->mad)) {
 		if (t && key.ours) {
@@ -512,7 +372,7 @@ enum rmpp_verdict rmpp_endpoint_receive(struct rmpp_endpoint *ep,
 
 	status = rmpp_parse(segment->mad, &hdr);
 	if (!status && !t && hdr.type == RMPP_TYPE_DATA && hdr.segment == 1) {
-		t = create(ep, &key);
+		t = rmpp_table_add(ep, &key);
 		if (!t)
 			status = RMPP_STATUS_NO_RESOURCES;
 	}
@@ -543,12 +403,12 @@ enum rmpp_verdict rmpp_endpoint_send(struct rmpp_endpoint *ep,
 	if (message->size < RMPP_HEADER_END || !data_offset_of(message->mad))
 		return plain;
 	offset = data_offset_of(message->mad);
-	key = make_key(peer, message->mad, !is_response(message->mad));
-	t = *locate(ep, &key);
+	key = rmpp_key_of(peer, message->mad, !is_response(message->mad));
+	t = rmpp_table_find(ep, &key);
 
 	/* Asking again calls for a new answer, not a duplicate of the last. */
 	if (t && key.ours && t->remembered) {
-		destroy(ep, t);
+		rmpp_table_remove(ep, t);
 		t = NULL;
 	}
 	if (!rmpp_is_active(message->mad))
@@ -563,7 +423,7 @@ enum rmpp_verdict rmpp_endpoint_send(struct rmpp_endpoint *ep,
 	    ep->sending.bytes + message->size > ep->limits.max_bytes)
 		return RMPP_REFUSED;
 	if (!t)
-		t = create(ep, &key);
+		t = rmpp_table_add(ep, &key);
 	if (!t)
 		return RMPP_REFUSED;
 
@@ -586,9 +446,9 @@ enum rmpp_verdict rmpp_endpoint_send(struct rmpp_endpoint *ep,
 bool rmpp_endpoint_knows(struct rmpp_endpoint *ep, const struct rmpp_peer *peer,
 			 const u8 *request)
 {
-	struct rmpp_key key = make_key(peer, request, true);
+	struct rmpp_key key = rmpp_key_of(peer, request, true);
 
-	return *locate(ep, &key);
+	return rmpp_table_find(ep, &key);
 }
 
 /* Call once ep->deadline has passed. Progress may have left nothing due. */
@@ -596,7 +456,7 @@ void rmpp_endpoint_expire(struct rmpp_endpoint *ep, u64 now)
 {
 	struct rmpp_transaction *t, *following;
 
-	forget_old(ep, now);
+	rmpp_table_prune(ep, now);
 	if (now < ep->deadline)
 		return;
 
@@ -623,9 +483,7 @@ void rmpp_endpoint_resume(struct rmpp_endpoint *ep)
 		if (t->sending)
 			send_window(ep, t);
 		if (ep->blocked) {
-			/* Start from here next time, so that none starves. */
-			take_out(&ep->open);
-			append(&t->link, &ep->open);
+			rmpp_table_start_at(ep, t);	/* so that none starves */
 			return;
 		}
 	}
@@ -639,7 +497,7 @@ static void forget_list(struct rmpp_endpoint *ep, struct rmpp_link *list,
 	for_each_transaction(t, following, list) {
 		if (agent == RMPP_ALL_AGENTS || agent == t->key.agent) {
 			give_up(ep, t, RMPP_STATUS_UNSPECIFIED);
-			destroy(ep, t);
+			rmpp_table_remove(ep, t);
 		}
 	}
 }

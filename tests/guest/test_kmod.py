@@ -1,5 +1,6 @@
 """pyumad_rmpp: its shared memory, its caps, and what it leaves behind."""
 
+import asyncio
 import ctypes
 import errno
 import fcntl
@@ -262,6 +263,29 @@ def test_the_kernel_times_out_resends_and_aborts_with_no_help(hca):
             (1, Outcome.TIMED_OUT, 0),
             (2, Outcome.ABORTED, 126),
         ]
+
+
+def test_requests_that_nobody_answers_do_not_keep_a_reader_asleep(hca):
+    with transport(hca) as kmod:
+        options = {"method": GET, "cls": VENDOR, "active": False, "agent": kmod.register(SERVER)}
+        kmod.send([message(b"", timeout_ms=999_000, tid=tid, **options) for tid in (1, 2, 3)])
+        threading.Timer(0.2, inject, [hca, single(7)]).start()
+        deadline = kmod.now() + PATIENCE
+        kmod.wait(deadline)
+        assert kmod.now() < deadline
+        assert len(kmod.receive()) == 1
+
+
+def test_asyncio_drives_it(hca):
+    async def fetch():
+        async with pyumad.aio.open(hca.name, rmpp="kmod", timeout=PATIENCE) as port:
+            server = await port.register(VENDOR, oui=OUI, methods=[GET])
+            client = await port.register(VENDOR, oui=OUI)
+            answer = asyncio.ensure_future(client.request(LID, GET, 1))
+            await (await server.receive()).reply(NOISE[:9999])
+            return (await answer).payload
+
+    assert asyncio.run(fetch()) == NOISE[:9999]
 
 
 def get_busy(hca, kmod):
