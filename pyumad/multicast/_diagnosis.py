@@ -14,6 +14,7 @@ from pyumad.multicast._policy import show
 from pyumad.multicast._rules import Request
 from pyumad.multicast._wish import NAMES, Wish, asked
 from pyumad.sa import InsufficientComponentsError, InvalidRequestError, NoResourcesError, SAError
+from pyumad.transport._local_port import FULL_MEMBER
 from pyumad.wire import MCMemberRecord
 
 _Finding = tuple[type[RefusedError], str, str]  # the class, the cause and the remedy
@@ -106,7 +107,11 @@ def _in_absence(desk: Desk, request: Request, refusal: SAError) -> _Finding:
     record = request.record
     opening = f"cannot join {record.mgid}"
     if isinstance(refusal, InsufficientComponentsError):
-        return NoGroupError, f"{opening}: there is no such group", "Ask to create it."
+        return (
+            NoGroupError,
+            f"{opening}: there is no such group",
+            "To create it, give create=True or --create.",
+        )
     if request.has("pkey") and (finding := _outside_partition(desk, opening, record.pkey)):
         return finding
     if record.join_state & _rules.FULL_STATES:
@@ -122,7 +127,7 @@ def _outside_partition(desk: Desk, opening: str, pkey: int) -> _Finding | None:
     local = desk.sa._driver.refresh()
     if local.pkey_index(pkey) is not None:
         return None
-    held = ", ".join(show("pkey", key) for key in local.pkeys if key & 0x7FFF)
+    held = ", ".join(show("pkey", key) for key in local.pkeys if key & ~FULL_MEMBER)
     cause = f"{opening}: this port is not in partition {show('pkey', pkey)}, only in {held}"
     return PartitionError, cause, _ADD_TO_PARTITION
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from ipaddress import IPv6Network
 from os import PathLike
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple, Self, TypeVar
 
 from pyumad.errors import FieldError
 from pyumad.multicast._errors import PolicyError
@@ -17,6 +17,7 @@ ALL = "all"
 _EVERY_GROUP = "ff00::/8"
 _MAX_FILE_SIZE = 1 << 20
 
+T = TypeVar("T")
 Name = str | int | GID
 _Mistakes = list[tuple[str, str]]
 
@@ -126,21 +127,7 @@ class Policy:
     @classmethod
     def load(cls, path: str | PathLike[str]) -> Self:
         """The policy in a TOML file."""
-        import tomllib
-
-        with open(path, "rb") as file:
-            content = file.read(_MAX_FILE_SIZE + 1)
-        try:
-            if len(content) > _MAX_FILE_SIZE:
-                raise PolicyError([("", f"a policy is at most {_MAX_FILE_SIZE >> 20} MiB")])
-            return cls.from_toml(tomllib.loads(content.decode("utf-8-sig")))
-        except PolicyError as error:
-            mistakes = error.mistakes
-        except UnicodeDecodeError:
-            mistakes = (("", "it is not UTF-8, as TOML must be; save it as that"),)
-        except (ValueError, RecursionError) as error:
-            mistakes = (("", f"it is not valid TOML: {error}"),)
-        raise PolicyError(mistakes, str(path))
+        return load_toml(path, cls.from_toml)
 
     def _terms(self, mgid: GID) -> Terms:
         settings: dict[str, Any] = {}
@@ -156,6 +143,28 @@ class Policy:
 
     def __repr__(self) -> str:
         return f"Policy({[{'prefix': str(p), **rule} for p, rule in self._rules.items()]})"
+
+
+def load_toml(path: str | PathLike[str], read: Callable[[Mapping[str, Any]], T]) -> T:
+    """What `read` makes of a TOML file. Every mistake is a PolicyError that names the file."""
+    import tomllib
+
+    with open(path, "rb") as file:
+        content = file.read(_MAX_FILE_SIZE + 1)
+    try:
+        if len(content) > _MAX_FILE_SIZE:
+            raise PolicyError([("", f"it is over the limit of {_MAX_FILE_SIZE >> 20} MiB")])
+        table = tomllib.loads(content.decode("utf-8-sig"))
+        if not table:  # more likely a failed copy than a wish to allow everything
+            raise PolicyError([("", f"it is empty; to set nothing, write format = {FORMAT}")])
+        return read(table)
+    except PolicyError as error:
+        mistakes = error.mistakes
+    except UnicodeDecodeError:
+        mistakes = (("", "it is not UTF-8, as TOML must be; save it as that"),)
+    except (ValueError, RecursionError) as error:
+        mistakes = (("", f"it is not valid TOML: {error}"),)
+    raise PolicyError(mistakes, str(path))
 
 
 def _path(*keys: str) -> str:
@@ -185,7 +194,7 @@ def _read(
 
 
 def _format(value: Any) -> int:
-    if value != FORMAT:
+    if str(value) != str(FORMAT):
         raise ValueError(f"this pyumad reads format {FORMAT}, not {value!r}")
     return FORMAT
 

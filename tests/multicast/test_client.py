@@ -94,7 +94,7 @@ def test_our_full_bit_waits_for_another_processs_send_only_full_bit(sim, port, o
     port.multicast.join(MGID).close()
     assert port.multicast.held(MGID) == 9
     other.close()
-    sim.advance(11)
+    sim.advance(19)
     assert not exists(port)
 
 
@@ -142,7 +142,7 @@ def test_a_leave_that_cannot_reach_the_sa_is_tried_again(sim, port, caplog):
         member.close()
     assert isinstance(member.error, NoAnswerError)
     assert MGID in caplog.text
-    sim.advance(11)
+    sim.advance(19)
     assert (member.error, exists(port)) == (None, False)
 
 
@@ -157,7 +157,7 @@ def test_a_join_that_took_effect_unanswered_is_undone(sim, port):
     with sim.faults.drop(answer_to_a_join, count=None), pytest.raises(NoAnswerError):
         port.multicast.join(MGID, create=True)
     assert exists(port)
-    sim.advance(11)
+    sim.advance(19)
     assert not exists(port)
 
 
@@ -174,6 +174,17 @@ def test_an_ipoib_group_is_left_only_when_forced(port):
 def test_a_new_ipoib_group_is_like_its_broadcast_group(port):
     member = port.multicast.join(multicast.ipoib_mgid("239.1.2.3"), create=True)
     assert (member.qkey, member.mtu, member.rate) == (0x0B1B, 2048, 10)
+
+
+def test_a_group_that_goes_between_the_look_and_the_join_is_created(sim, port, open_host):
+    open_host("gpu1").multicast.join(MGID, create=True, mtu=512).keep()
+
+    def last_member_goes(frame):
+        if frame.mad.header.method is Method.SET:
+            sim._manager.sa._groups.drop(sim._end_port("gpu1"))
+
+    with sim.tap(last_member_goes):
+        assert port.multicast.join(MGID, create=True).mtu == 4096
 
 
 def test_a_join_without_create_never_creates(port):

@@ -47,7 +47,7 @@ def test_everything_comes_back_by_itself(sim, port, open_host, new_sm):
     sim.start_sm(new_sm)
     observer = open_host()
     assert holdings(observer) == ([], [], [])
-    sim.advance(10.5)
+    sim.advance(19)
     assert holdings(observer) == ([MGID], ["kept"], [65])
     assert member.record == before
     assert [(h.restorations, h.error) for h in (member, service, events)] == [(1, None)] * 3
@@ -56,10 +56,11 @@ def test_everything_comes_back_by_itself(sim, port, open_host, new_sm):
 
 
 def test_a_query_that_finds_a_new_sm_hastens_the_rest(sim, port):
+    port.sa.verify_every(1000)
     member = port.multicast.join(MGID, create=True)
     sim.start_sm("storage2")
     port.sa.path(dlid=2)
-    sim.advance(0.1)
+    sim.advance(100)
     assert member.restorations == 1
 
 
@@ -83,7 +84,8 @@ def test_it_comes_back_under_asyncio(sim):
             port.sa.subscribe("link_integrity") as events,
         ):
             sim.start_sm("storage2")
-            assert await events.receive(timeout=11) is None
+            while not events.restorations:  # the last to be checked
+                await events.receive(timeout=1)
             return [handle.restorations for handle in (member, service, events)]
 
     assert asyncio.run(main()) == [1, 1, 1]
@@ -116,14 +118,14 @@ def test_a_membership_outlasts_its_cable_being_pulled(sim, port):
     sim.advance(25)
     assert "down" in str(member.error)
     sim.restore("login")
-    sim.advance(11)
+    sim.advance(19)
     assert (member.error, member.restorations, port.multicast.held(MGID)) == (None, 1, 1)
 
 
 def test_an_unplugged_device_shows_on_the_handle(sim, port):
     member = port.multicast.join(MGID, create=True)
     sim.unplug("login")
-    sim.advance(11)
+    sim.advance(19)
     assert isinstance(member.error, DeviceRemovedError)
     member.close()
 
@@ -136,7 +138,7 @@ def test_a_full_member_brings_the_group_back_as_it_was_and_others_follow(sim, po
     filler.close()
     creator.close()
     sim.start_sm()
-    sim.advance(21)
+    sim.advance(29)
     for member in full, listener:
         assert (member.mlid, member.mtu, member.rate, member.sl) == (0xC002, 512, 10, 3)
         assert (member.error, member.restorations) == (None, 1)
@@ -156,9 +158,18 @@ def test_a_group_that_came_back_different_must_still_suit(sim, port, open_host):
     strict = open_host("gpu2").multicast.join(MGID, mtu=4096)
     sim.start_sm()
     open_host("archive").multicast.join(MGID, create=True)
-    sim.advance(11)
+    sim.advance(19)
     assert (easy.mtu, easy.error) == (2048, None)
     assert isinstance(strict.error, multicast.MismatchError)
+
+
+def test_a_creator_whose_link_came_back_slower_creates_a_smaller_group(sim, port):
+    member = port.multicast.join(MGID, create=True)
+    link = sim._end_port("login")
+    link.settings = link.settings.replace(neighbor_mtu=1024)
+    sim.start_sm()
+    port.sa.verify()
+    assert member.mtu == 1024
 
 
 def test_assigned_groups_get_new_mgids_and_are_never_confused(sim, port):

@@ -144,13 +144,14 @@ def test_each_mistake_names_its_key(line, key, words):
     [
         (b"format = 2\nmtu = 1\n[[rule]]\n[[rule]]\n", r"(?s)format: .*mtu: .*rule\[2\].prefix: "),
         (b"[rule]\nmtu = 2048", "double brackets"),
+        (b"", "it is empty"),
         (b"rule = [1]", r"rule\[1\]: it must be a table"),
         (b"[[rule]]\nprefix = ff12::/16", "not valid TOML: .*line 2"),
         (b"a = " + b"[" * 9999, "not valid TOML"),
         (TEXT.encode("utf-16"), "not UTF-8"),
-        (b"#" * (2 << 20), "at most 1 MiB"),
+        (b"#" * (2 << 20), "limit of 1 MiB"),
     ],
-    ids=range(7),
+    ids=range(8),
 )
 def test_a_bad_file_is_named_with_all_its_mistakes(tmp_path, content, words):
     (path := tmp_path / "policy.toml").write_bytes(content)

@@ -17,21 +17,22 @@ def test_a_service_can_be_found_while_it_is_registered(port, open_host):
 
 
 def test_a_lease_is_renewed_until_the_holder_lets_go(sim, port):
-    service = port.sa.register_service(1, "leased", lease=3)
-    sim.advance(100)
+    port.sa.verify_every(1000)
+    service = port.sa.register_service(1, "leased", lease=60)
+    sim.advance(2000)
     assert (len(port.sa.services()), service.restorations) == (1, 0)
     service.keep()
     assert port.sa.services()
-    sim.advance(3.1)
+    sim.advance(61)
     assert not port.sa.services()
 
 
 def test_renewing_changes_the_record_and_what_is_restored(sim, port):
     with port.sa.register_service(1, "old") as service:
-        service.renew(name="new", data8=(1,), lease=6)
+        service.renew(name="new", data8=(1,), lease=60)
         sim.start_sm()
-        sim.advance(2.1)
-        assert [(s.name, s.data8[0], s.lease) for s in port.sa.services()] == [("new", 1, 6)]
+        sim.advance(19)
+        assert [(s.name, s.data8[0], s.lease) for s in port.sa.services()] == [("new", 1, 60)]
     with pytest.raises(ClosedError):
         service.renew()
 

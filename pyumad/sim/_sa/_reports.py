@@ -28,6 +28,7 @@ from pyumad.wire._traps import AboutGID, Trap
 _ANY_PRODUCER = 0xFFFFFF
 _CLASS_MANAGER = 4  # a producer type
 _CAPACITY = 65536
+_IDENTITY = ("is_generic", "notice_type", "trap_number", "qpn", "response_time", "producer_type")
 _TIMEOUT_MS, _TRIES = 200, 4  # OpenSM's defaults
 _LOW_HALF = 0xFFFFFFFF  # of a TID; the MAD layer owns the other
 
@@ -43,13 +44,13 @@ class Reports:
     def __init__(self, subnet: Subnet, send: Callable[[Mad], object]) -> None:
         self._subnet = subnet
         self._send = send
-        self._subscriptions: dict[tuple[Address, InformInfo], _Subscription] = {}
+        self._subscriptions: list[_Subscription] = []  # the newest first
         self._unanswered: set[int] = set()
         self._tids = count(1)
 
     def find(self, query: Query[InformInfoRecord]) -> Iterator[InformInfoRecord]:
-        newest_first = (record for _, record in reversed(self._subscriptions.values()))
-        for record in query.matching(newest_first, ignore=InformInfo.FIELDS):
+        records = (record for _, record in self._subscriptions)
+        for record in query.matching(records, ignore=InformInfo.FIELDS):
             port = self._subnet.by_guid.get(record.subscriber_gid.guid)
             if port and query.sees(port):
                 yield record if query.trusted else record.replace(qpn=0)
@@ -58,18 +59,24 @@ class Reports:
         info, address = query.template, query.request.address
         if info.is_generic and info.trap_number in SECURITY_TRAPS and not query.trusted:
             raise Refusal(SAStatus.INVALID_REQUEST)
+        stored = info.replace(qpn=address.qpn) if info.subscribe else info
+        held = self._subscriptions
+        same = (i for i, (to, old) in enumerate(held) if to == address and _names(stored, old))
+        index = next(same, None)
         if not info.subscribe:
-            if not self._subscriptions.pop((address, _identity(info)), None):
+            if index is None:
                 raise Refusal(SAStatus.INVALID_REQUEST)
+            del held[index]
             return [info]
         if not self._may_watch(query):
             raise Refusal(SAStatus.INVALID_REQUEST)
-        stored = info.replace(qpn=address.qpn)
-        key = address, _identity(stored)
-        if len(self._subscriptions) >= _CAPACITY and key not in self._subscriptions:
-            raise Refusal(SAStatus.NO_RESOURCES)
         record = InformInfoRecord(subscriber_gid=self._gid(query.requester), inform_info=stored)
-        self._subscriptions[key] = _Subscription(address, record)
+        if index is not None:
+            held[index] = _Subscription(address, record)
+        elif len(held) < _CAPACITY:
+            held.insert(0, _Subscription(address, record))
+        else:
+            raise Refusal(SAStatus.NO_RESOURCES)
         return [info]
 
     def forward(self, notice: Notice, lid: int) -> None:
@@ -114,7 +121,7 @@ class Reports:
         )
 
     def _report(self, notice: Notice, may_know: Callable[[Port], bool]) -> None:
-        for address, record in self._subscriptions.values():
+        for address, record in self._subscriptions:
             port = self._subnet.by_lid.get(address.lid)
             if port and _matches(record, notice) and may_know(port):
                 header = SAHeader(
@@ -139,10 +146,10 @@ class Reports:
             clock.call_at(clock.now() + (_TIMEOUT_MS + 1) / 1000, self._try, report, tries - 1)
 
 
-def _identity(info: InformInfo) -> InformInfo:
-    """What an unsubscription has to match. A GID stands in place of the LID range."""
-    lids = {"lid_range_begin": 0, "lid_range_end": 0} if int(info.gid) else {}
-    return info.replace(subscribe=True, **lids)
+def _names(request: InformInfo, held: InformInfo) -> bool:
+    """Whether the request is about that subscription. With no GID, it overlooks the other's."""
+    source = ("gid",) if int(request.gid) else ("lid_range_begin", "lid_range_end")
+    return all(getattr(request, name) == getattr(held, name) for name in (*source, *_IDENTITY))
 
 
 def _matches(info: InformInfo, notice: Notice) -> bool:

@@ -23,7 +23,6 @@ class Services:
         self._records: dict[tuple[int, GID, int], tuple[ServiceRecord, float]] = {}  # and its end
 
     def find(self, query: _Query) -> Iterator[ServiceRecord]:
-        self._check(query)
         self._expire()
         newest_first = (record for record, _ in reversed(self._records.values()))
         for record in query.matching(newest_first, ignore=("lease",)):
