@@ -278,6 +278,10 @@ def connect(
         raise
 
 
+# Users meet `connect` as `open`, in help() and in the error for a mistyped option.
+connect.__qualname__, connect.__annotations__["return"] = "open", "Port"
+
+
 def opener(
     parameters: Callable[P, tuple[Transport, Options]],
     front: Callable[[Callable[[], tuple[Transport, Options]]], T],

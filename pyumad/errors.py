@@ -43,6 +43,14 @@ __all__ = [
 class Error(Exception):
     """Anything that pyumad raises on purpose."""
 
+    def __reduce__(self) -> tuple[object, ...]:
+        """Copy and pickle without calling __init__, whose parameters differ from class to class."""
+        return _blank, (type(self),), {"args": self.args, **vars(self)}
+
+
+def _blank(kind: type[Error]) -> Error:
+    return kind.__new__(kind)
+
 
 class OptionError(Error, ValueError):
     """The caller asked for something that makes no sense, or that this port cannot honour."""

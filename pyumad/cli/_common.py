@@ -166,7 +166,7 @@ def _store(context: click.Context, parameter: click.Parameter, value: object) ->
 
 
 def common_options(*, listed: bool = False) -> Callable[[F], F]:
-    """Accept the common options. Only the top level lists them, and reads the environment."""
+    """Accept the common options. Only the top level lists them all, and reads the environment."""
 
     def decorate(function: F) -> F:
         for flags, settings in reversed(_OPTIONS):
@@ -175,7 +175,7 @@ def common_options(*, listed: bool = False) -> Callable[[F], F]:
                 *flags,
                 **settings,
                 envvar=envvar,
-                hidden=not listed,
+                hidden=not listed and flags != ["--json"],
                 expose_value=False,
                 callback=_store,
             )
