@@ -41,23 +41,24 @@ __all__ = [
     "ipoib_mgid",
 ]
 
-__getattr__ = lazy_exports(
-    __name__,
-    {
-        "pyumad.multicast._client": ["AsyncMulticastClient", "MulticastClient"],
-        "pyumad.multicast._errors": [
-            "ForbiddenError",
-            "MismatchError",
-            "NoGroupError",
-            "NotMemberError",
-            "PartitionError",
-            "PolicyError",
-            "PortLimitError",
-            "ProtectedError",
-            "RefusedError",
-        ],
-        "pyumad.multicast._membership": ["AsyncMembership", "Membership"],
-        "pyumad.multicast._mgid": ["ipoib_mgid"],
-        "pyumad.multicast._policy": ["Bound", "Policy", "Rule"],
-    },
-)
+if not TYPE_CHECKING:
+    __getattr__ = lazy_exports(
+        __name__,
+        {
+            "pyumad.multicast._client": ["AsyncMulticastClient", "MulticastClient"],
+            "pyumad.multicast._errors": [
+                "ForbiddenError",
+                "MismatchError",
+                "NoGroupError",
+                "NotMemberError",
+                "PartitionError",
+                "PolicyError",
+                "PortLimitError",
+                "ProtectedError",
+                "RefusedError",
+            ],
+            "pyumad.multicast._membership": ["AsyncMembership", "Membership"],
+            "pyumad.multicast._mgid": ["ipoib_mgid"],
+            "pyumad.multicast._policy": ["Bound", "Policy", "Rule"],
+        },
+    )

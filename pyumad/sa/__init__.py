@@ -41,6 +41,8 @@ __all__ = [
     "TooManyRecordsError",
     "Trap",
 ]
-__getattr__ = lazy_exports(
-    __name__, {"pyumad.sa._events": ["Event"], "pyumad.wire._traps": ["Trap"]}
-)
+
+if not TYPE_CHECKING:
+    __getattr__ = lazy_exports(
+        __name__, {"pyumad.sa._events": ["Event"], "pyumad.wire._traps": ["Trap"]}
+    )
