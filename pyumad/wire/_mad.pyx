@@ -3,10 +3,11 @@
 cimport cython
 from cpython.buffer cimport PyBUF_SIMPLE, PyBuffer_FillInfo, PyBuffer_Release, PyObject_GetBuffer
 from libc.stdlib cimport free, realloc
-from libc.string cimport memcmp, memcpy, memset
+from libc.string cimport memcmp, memcpy, memmove, memset
 
 from pyumad.wire._view cimport Field, fit, new_view, write_fields
 
+from functools import partial
 from operator import index
 
 from pyumad.errors import MalformedError, OptionError
@@ -39,7 +40,13 @@ cdef uint32_t bounded(str name, value, int width) except? 0:
 
 @cython.final
 cdef class Address:
-    """The other end of a MAD. A received MAD's address is the one to answer to."""
+    """The other end of a MAD. A received MAD's address is the one to answer to.
+
+    Address(lid, *, qpn=1, qkey=0x80010000, sl=0, path_bits=0, pkey_index=0,
+            gid=None, gid_index=0, hop_limit=255, traffic_class=0, flow_label=0)
+
+    With a `gid` the MAD has a GRH, which the options after it fill.
+    """
 
     def __init__(
         self, lid, *, qpn=1, qkey=GSI_QKEY, sl=0, path_bits=0, pkey_index=0,
@@ -109,6 +116,9 @@ cdef class Address:
         """A copy with these fields changed."""
         return Address(**{name: getattr(self, name) for name in _ADDRESS_FIELDS} | changes)
 
+    def __reduce__(self):
+        return partial(Address, **{name: getattr(self, name) for name in _ADDRESS_FIELDS}), ()
+
     def __eq__(self, other):
         if not isinstance(other, Address):
             return NotImplemented
@@ -129,6 +139,8 @@ cdef class Address:
 @cython.no_gc
 cdef class Mad:
     """One MAD, or one whole RMPP message: its first segment's headers and then all the data.
+
+    Mad(content=b"", *, size=..., address=None), where the size is by default at least 256.
 
     It is a read-only buffer to Python. Build it with `put` and `write` before anyone views it.
     """
@@ -227,12 +239,15 @@ cdef class Mad:
         try:
             if offset < 0 or source.len > self.size - offset:
                 raise OptionError(f"{source.len} bytes do not fit at {offset} of {self.size}")
-            memcpy(self.data + offset, source.buf, source.len)
+            memmove(self.data + offset, source.buf, source.len)
         finally:
             PyBuffer_Release(&source)
 
     def __len__(self):
         return self.size
+
+    def __reduce__(self):
+        return partial(Mad, size=self.size, address=self.address), (bytes(self),)
 
     def __getbuffer__(self, Py_buffer *buffer, int flags):
         PyBuffer_FillInfo(buffer, self, self.data, self.size, 1, flags)

@@ -6,12 +6,12 @@ from cpython.memoryview cimport PyMemoryView_GET_BUFFER
 from libc.stdint cimport uint64_t
 from libc.string cimport memcpy
 
-from pyumad.wire._view cimport Field, load_bits, new_view
+from pyumad.wire._view cimport Field, View, load_bits, new_view
 
 from collections.abc import Sequence
 from types import GenericAlias
 
-from pyumad.errors import MalformedError
+from pyumad.errors import FieldError, MalformedError
 
 
 cdef class Rows:
@@ -76,7 +76,7 @@ cdef class Cursor:
         return self
 
     def __next__(self):
-        if self.position == self.rows.length:
+        if self.rows is None or self.position == self.rows.length:
             raise StopIteration
         self.position += 1
         return self.rows.at(self.rows.data + (self.position - 1) * self.rows.stride)
@@ -84,7 +84,10 @@ cdef class Cursor:
 
 @cython.final
 cdef class Table(Rows):
-    """The records of type `kind` that lie `stride` bytes apart in `buffer`, from `offset` on."""
+    """The records of type `kind` that lie `stride` bytes apart in `buffer`, from `offset` on.
+
+    Table(kind, buffer=b"", *, offset=0, stride=None)
+    """
 
     cdef readonly type kind
     cdef Py_ssize_t size
@@ -92,6 +95,8 @@ cdef class Table(Rows):
     def __init__(self, type kind not None, buffer=b"", *, Py_ssize_t offset=0, stride=None):
         if self.kind is not None:
             raise AttributeError("tables are immutable")
+        if not issubclass(kind, View) or kind.SIZE < 0:
+            raise TypeError(f"a table holds records, not {kind.__name__}")
         self.kind, self.size = kind, kind.SIZE
         octets = memoryview(buffer).cast("B")
         if not 0 <= offset <= len(octets):
@@ -125,8 +130,9 @@ cdef class Table(Rows):
 
     def column(self, str name):
         """One field of every record."""
-        cdef Column column = self.place(Column.__new__(Column))
-        column.field = self.kind.field(name)
+        cdef Column column = self.place(Column(self.kind.field(name)))
+        if (column.field.offset + column.field.width + 7) >> 3 > self.size:
+            raise FieldError(f"{name} lies outside a {self.kind.__name__}")
         return column
 
     def to_numpy(self):
@@ -140,6 +146,13 @@ cdef class Table(Rows):
             return NotImplemented
         return len(self) == len(other) and all(a == b for a, b in zip(self, other))
 
+    def __reduce__(self):
+        packed = PyBytes_FromStringAndSize(NULL, self.size * self.length)
+        cdef Py_ssize_t i
+        for i in range(self.length):
+            memcpy(PyBytes_AS_STRING(packed) + i * self.size, self.data + i * self.stride, self.size)
+        return Table, (self.kind, packed)
+
     def __repr__(self):
         return f"<Table of {self.length} {self.kind.__name__}>"
 
@@ -150,16 +163,14 @@ cdef class Column(Rows):
 
     cdef readonly Field field
 
-    def __init__(self):
-        raise TypeError("use Table.column")
+    def __cinit__(self, Field field not None):
+        self.field = field
 
     cdef object at(self, const unsigned char *row):
         return self.field.read(row)
 
     cdef Rows blank(self):
-        cdef Column column = Column.__new__(Column)
-        column.field = self.field
-        return column
+        return Column(self.field)
 
     def sum(self):
         """The total, with no Python object made for each row of a column of plain integers."""
@@ -190,6 +201,10 @@ cdef class Column(Rows):
         from pyumad.wire._numpy import column_array
 
         return column_array(self)
+
+    def __reduce__(self):
+        """A copy is a plain list, since it would otherwise take every other field along."""
+        return list, (list(self),)
 
     def __repr__(self):
         return f"<Column of {self.length} {self.field.name}>"

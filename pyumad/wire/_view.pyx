@@ -15,6 +15,10 @@ cdef class Field:
     """One field of one record class: where it lies, in bits, and how its value is coded."""
 
     def __init__(self, str name, Py_ssize_t offset, Py_ssize_t width, component, codec):
+        if self.name is not None:
+            raise AttributeError("fields are immutable")
+        if not (0 <= offset < 1 << 30 and 0 <= width < 1 << 30):
+            raise TypeError(f"{name} cannot be {width} bits wide at bit {offset}")
         if codec.binary and (offset | width) & 7:
             raise TypeError(f"{name} must start and end on a byte boundary")
         if not codec.binary and not 0 < width <= 64 - (offset & 7):
@@ -129,7 +133,7 @@ cdef View new_view(type kind, object owner, const unsigned char *data, Py_ssize_
 cdef Py_ssize_t fit(type kind, Py_ssize_t offset, Py_ssize_t available) except -1:
     """The size of a `kind`, given that it fits at `offset` of `available` bytes."""
     cdef Py_ssize_t size = kind.SIZE
-    if offset < 0 or size > available - offset:
+    if offset < 0 or not 0 <= size <= available - offset:
         raise MalformedError(
             f"a {kind.__name__} takes {size} bytes, "
             f"but only {max(available - offset, 0)} are there"
@@ -139,10 +143,13 @@ cdef Py_ssize_t fit(type kind, Py_ssize_t offset, Py_ssize_t available) except -
 
 cdef int write_fields(type kind, unsigned char *record, dict values) except -1:
     cdef dict fields = kind._FIELDS
+    cdef Py_ssize_t size = kind.SIZE
     cdef Field field
     for name, value in values.items():
         field = fields.get(name)
         if field is None:
             field = kind.field(name)
+        if field is None or (field.offset + field.width + 7) >> 3 > size:
+            raise FieldError(f"{name} lies outside a {kind.__name__}")
         field.write(record, value)
     return 0
