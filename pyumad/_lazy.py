@@ -19,4 +19,6 @@ def lazy_exports(package: str, modules: Mapping[str, Iterable[str]]) -> Callable
         setattr(sys.modules[package], name, value)
         return value
 
+    namespace = vars(sys.modules[package])
+    namespace["__dir__"] = lambda: [*(namespace.keys() | homes.keys())]  # for help() and completion
     return find

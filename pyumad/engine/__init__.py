@@ -8,4 +8,6 @@ if TYPE_CHECKING:
     from pyumad.engine._agent import Agent, AsyncAgent, AsyncRequest, Message, Request
 
 __all__ = ["Agent", "AsyncAgent", "AsyncRequest", "Message", "Request"]
-__getattr__ = lazy_exports(__name__, {"pyumad.engine._agent": __all__})
+
+if not TYPE_CHECKING:  # or a type checker would accept any name
+    __getattr__ = lazy_exports(__name__, {"pyumad.engine._agent": __all__})

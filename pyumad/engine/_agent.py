@@ -2,6 +2,7 @@
 
 import errno
 from collections.abc import AsyncIterator, Iterable, Iterator, Sequence
+from contextlib import suppress
 from typing import TYPE_CHECKING, TypeVar
 
 from pyumad.engine._channel import Channel, only
@@ -9,7 +10,7 @@ from pyumad.engine._core import status_of
 from pyumad.engine._driver import Driver, log_failure
 from pyumad.engine._front import AsyncResource, Resource, blocking, forwarded
 from pyumad.engine._sync import Mailbox, Signal
-from pyumad.errors import OptionError, RequestError
+from pyumad.errors import ClosedError, OptionError, PortError, RequestError
 from pyumad.transport._open import rmpp_for
 from pyumad.transport._registration import Registration
 from pyumad.wire import (
@@ -32,8 +33,10 @@ if TYPE_CHECKING:
 R = TypeVar("R", bound=Record)
 
 BACKLOG = 4096  # requests that nobody has taken yet; further ones are answered "busy"
+BACKLOG_BYTES = 256 << 20  # and so are those that find this much waiting
 MAX_OPEN_REPLIES = 64  # past this, `reply` waits for an earlier one to be acknowledged
 _RESPONSE_BIT = 0x80
+_UNSENT = -1  # the agent of a prepared MAD that no exchange has taken
 
 
 class Message:
@@ -115,6 +118,7 @@ class AsyncAgent(AsyncResource):
             owned |= {Method(method).response & ~_RESPONSE_BIT for method in owned}
         registration = Registration(management_class, version, owned, oui, rmpp)
         self._inbox: Mailbox[Mad] = Mailbox(driver, BACKLOG)
+        self._waiting_bytes = 0
         self._channel = Channel(driver, registration, listener=self._on_request)
         self._open_replies = 0
         self._reply_ended = Signal(driver)
@@ -149,13 +153,12 @@ class AsyncAgent(AsyncResource):
         )
         if registration.oui:
             mad.put(VendorHeader, oui=registration.oui)
+        mad.agent = _UNSENT
         return mad
 
     async def exchange(self, requests: Sequence[Mad]) -> list[Message | RequestError]:
         """Send requests, a window at a time, and give each one's answer or error in order."""
-        mads = list(requests)
-        if len(set(map(id, mads))) < len(mads):  # each needs a buffer for its own TID
-            mads = [mad.copy() for mad in mads]
+        mads = list(map(_claim, requests))
         ends = await self._channel.exchange(mads, patient=self._has_rmpp)
         return [end if isinstance(end, RequestError) else Message(end) for end in ends]
 
@@ -198,8 +201,14 @@ class AsyncAgent(AsyncResource):
             raise OptionError("this agent can receive nothing: register it with methods=[...]")
         if not self._inbox.closed:
             self._driver.check()
-        mad = await self._inbox.get(timeout)
-        return None if mad is None else AsyncRequest(mad, self)
+        try:
+            mad = await self._inbox.get(timeout)
+        except ClosedError:  # closing the port has closed the agent first
+            return None
+        if mad is None:
+            return None
+        self._waiting_bytes -= len(mad)
+        return AsyncRequest(mad, self)
 
     async def __aiter__(self) -> AsyncIterator[AsyncRequest]:
         while (request := await self.receive()) is not None:
@@ -210,7 +219,8 @@ class AsyncAgent(AsyncResource):
         self._forget()
         self._inbox.close()
         try:
-            if self._driver.failure is None:
+            with suppress(PortError):  # a port that has gone has nothing under way
+                self._driver.check()
                 await self._reply_ended.until(lambda: not self._open_replies)
         finally:
             self._channel.close()
@@ -266,7 +276,10 @@ class AsyncAgent(AsyncResource):
 
     def _on_reply_end(self, error: RequestError | None) -> None:
         self._open_replies -= 1
-        self._reply_ended.notify()
+        if self._open_replies:
+            self._reply_ended.notify_one()
+        else:
+            self._reply_ended.notify()
         if error is not None and error.status != errno.EALREADY:  # that is a client's retry
             log_failure("an answer", error)
 
@@ -274,12 +287,23 @@ class AsyncAgent(AsyncResource):
         method = mad.header.method
         if method not in self._methods:
             status = Status.UNSUPPORTED_ATTRIBUTE
-        elif not self._inbox.put(mad):
+        elif self._waiting_bytes >= BACKLOG_BYTES or not self._inbox.put(mad):
             status = Status.BUSY
         else:
+            self._waiting_bytes += len(mad)
             return
         if method not in (Method.SEND, Method.TRAP):
             self._channel.post(self._answer(mad, b"", status, False))
+
+
+def _claim(request: Mad) -> Mad:
+    """The TID is written into the buffer, so one that is or was in use is copied."""
+    if not isinstance(request, Mad):
+        raise OptionError(f"exchange takes what prepare gives, not {type(request).__name__}")
+    if request.agent != _UNSENT:
+        return request.copy()
+    request.agent = 0
+    return request
 
 
 class Request(Message):

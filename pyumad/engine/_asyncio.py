@@ -7,7 +7,7 @@ from typing import Any
 
 from pyumad.engine._driver import Driver, Future, log_failure
 from pyumad.engine._options import Options
-from pyumad.errors import PortError
+from pyumad.errors import OptionError, PortError
 from pyumad.transport._base import Transport
 
 
@@ -23,6 +23,11 @@ class AsyncioDriver(Driver):
         self._loop.add_reader(self._fd, self._step)
 
     def future(self) -> asyncio.Future[None]:
+        if asyncio.get_running_loop() is not self._loop:
+            raise OptionError(
+                f"{self.local} was opened in another event loop. Open it in this one, "
+                "or use pyumad.open(), whose ports any thread may share."
+            )
         return self._loop.create_future()
 
     async def wait(self, future: Future, timeout: float | None = None) -> None:

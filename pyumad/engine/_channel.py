@@ -39,7 +39,12 @@ class Channel:
         self._agent = driver.transport.register(registration)
         self._under_way: dict[Batch, Callable[[], object]] = {}
         if listener is not None:
-            driver.engine.listeners[self._agent] = partial(driver.guard, listener)
+            driver.engine.listeners[self._agent] = partial(driver.guard, self._hear, listener)
+
+    def _hear(self, listener: Callable[[Mad], object], mad: Mad) -> None:
+        # Linux gives an agent's id out again, and keeps what it had queued for the last holder.
+        if mad.header.management_class == self.registration.management_class:
+            listener(mad)
 
     async def exchange(
         self,
@@ -77,7 +82,10 @@ class Channel:
             if not requests:
                 return results
             if busy:
-                await driver.sleep(timeout * min(_FIRST_BACK_OFF * 2 ** (busy - 1), 1))
+                pause = timeout * min(_FIRST_BACK_OFF * 2 ** (busy - 1), 1)
+                if driver.deadline is not None:
+                    pause = min(pause, driver.deadline - driver.now())
+                await driver.sleep(pause)
 
     async def _round(
         self,
@@ -97,8 +105,8 @@ class Channel:
             self._agent, requests, timeout, retries, done, view, self.offset, patient, overlap
         )
         left = None if driver.deadline is None else driver.deadline - driver.now()
-        self._under_way[batch] = done
         try:
+            self._under_way[batch] = done
             if left is None or left > 0:
                 driver.engine.submit(batch)
                 await driver.wait(future, left)
@@ -221,7 +229,7 @@ class Channel:
             driver.engine.cancel(batch)
             done()
         driver.engine.listeners.pop(self._agent, None)
-        if not isinstance(driver.failure, ClosedError):
+        if not driver.inherited and not isinstance(driver.failure, ClosedError):
             driver.transport.unregister(self._agent)
 
     def _check(self) -> None:

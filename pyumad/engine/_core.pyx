@@ -110,6 +110,7 @@ cdef class Engine:
     cdef Transport transport
     cdef Lane smps, others, sends
     cdef dict flights
+    cdef list unread  # what had arrived behind a MAD whose listener met Ctrl-C
     cdef readonly dict listeners
     cdef readonly double deadline  # nothing is due before this
     cdef readonly unsigned long long sent
@@ -174,23 +175,34 @@ cdef class Engine:
 
     cpdef double step(self) except? -1:
         """Take what has arrived, expire what is due, send what now fits, and give the time."""
-        cdef Mad mad
-        cdef list arrived = self.transport.receive()
-        cdef double now = self.transport.now()
-        for mad in arrived:
-            if mad.outcome != Outcome.MESSAGE:
-                self.on_report(mad)
-            elif mad.is_response():
-                self.on_answer(mad, now)
-            elif (listener := self.listeners.get(mad.agent)) is not None:
-                self.progressed = True
-                listener(mad)
+        cdef list arrived = self.unread or self.transport.receive()
+        cdef Py_ssize_t taken = 0
+        cdef double now
+        self.unread = None
+        try:
+            now = self.transport.now()
+            for mad in arrived:
+                taken += 1
+                self.on_arrival(mad, now)
+        except BaseException:
+            self.unread, self.deadline = arrived[taken:], -INFINITY
+            raise
         if now >= self.deadline and not arrived:  # after a stall, answers come before timeouts
             self.expire(now)
         elif now >= self.deadline + GRACE:  # but a flood does not put them off for ever
             self.expire(now - GRACE)
         self.fill(now)
         return now
+
+    cdef int on_arrival(self, Mad mad, double now) except -1:
+        if mad.outcome != Outcome.MESSAGE:
+            self.on_report(mad)
+        elif mad.is_response():
+            self.on_answer(mad, now)
+        elif (listener := self.listeners.get(mad.agent)) is not None:
+            self.progressed = True
+            listener(mad)
+        return 0
 
     cdef int on_answer(self, Mad answer, double now) except -1:
         # Linux owns the high half of the TID. A late or repeated answer finds no flight.

@@ -10,12 +10,15 @@ import os
 from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable, Coroutine, Generator
 from copy import copy
+from functools import partial
 from itertools import count
 from typing import Any, Protocol
+from weakref import WeakSet
 
 from pyumad.engine._core import Engine
 from pyumad.engine._options import SMP_WINDOW, WINDOW, Options
-from pyumad.errors import ClosedError, DeviceRemovedError, ForkError, PortError
+from pyumad.engine._turns import resolve as resolve
+from pyumad.errors import ClosedError, DeviceRemovedError, ForkError, OptionError, PortError
 from pyumad.transport import LocalPort
 from pyumad.transport._base import Transport
 
@@ -42,9 +45,15 @@ class Timer:
         self.callback = None
 
 
-def resolve(future: Future) -> None:
-    if not future.done():
-        future.set_result(None)
+_drivers: "WeakSet[Driver]" = WeakSet()
+
+
+def _disown() -> None:
+    for driver in _drivers:
+        driver.inherited = True
+
+
+os.register_at_fork(after_in_child=_disown)
 
 
 class Driver(ABC):
@@ -59,12 +68,14 @@ class Driver(ABC):
         self.simulated = options.simulated or transport.intact is not None
         self.local = transport.describe()  # as it was at the last `refresh`
         self.failure: PortError | None = None  # why the port can no longer be used
-        self._pid = os.getpid()
+        self.inherited = False  # whether this process is a fork of the one that opened it
+        self._closers = 0
         self._waiting: set[Future] = set()
         self._timers: list[tuple[float, int, Timer]] = []
         self._timer_order = count()
         self._sweep_timers_at = 64
         self._cleanups: dict[Callable[[], Awaitable[object]], None] = {}
+        _drivers.add(self)
 
     @abstractmethod
     def future(self) -> Future:
@@ -89,10 +100,6 @@ class Driver(ABC):
     def _release(self) -> None:
         """End the background tasks, and stop using the transport."""
 
-    @property
-    def inherited(self) -> bool:
-        return self._pid != os.getpid()
-
     def check(self) -> None:
         """Raise if the port is closed, removed or inherited."""
         if self.inherited:
@@ -112,9 +119,9 @@ class Driver(ABC):
     async def wait(self, future: Future, timeout: float | None = None) -> None:
         """Wait until `future` is resolved or `timeout` has passed. Raise if the port fails."""
         if self.failure is None and not future.done():
-            timer = None if timeout is None else self.call_later(timeout, lambda: resolve(future))
-            self._waiting.add(future)
+            timer = None if timeout is None else self.call_later(timeout, partial(resolve, future))
             try:
+                self._waiting.add(future)
                 await future
             finally:
                 self._waiting.discard(future)
@@ -127,6 +134,8 @@ class Driver(ABC):
         await self.wait(self.future(), seconds)
 
     def call_later(self, seconds: float, callback: Callable[[], object]) -> Timer:
+        if math.isnan(seconds):
+            raise OptionError("a timeout is a number of seconds, not nan")
         if len(self._timers) >= self._sweep_timers_at:  # or cancelled ones would pile up
             self._timers = sorted(entry for entry in self._timers if entry[2].callback)
             self._sweep_timers_at = 64 + 2 * len(self._timers)
@@ -145,10 +154,14 @@ class Driver(ABC):
         if self.inherited or isinstance(self.failure, ClosedError):
             return
         self.deadline = None  # giving things up is never too late
+        self._closers += 1
         try:
             await self._clean_up()
         finally:
-            if not isinstance(self.failure, ClosedError):
+            self._closers -= (
+                1  # a second caller must not cut short the cleanup that the first awaits
+            )
+            if not self._closers and not isinstance(self.failure, ClosedError):
                 self.fail(ClosedError(f"{self.local} has been closed"))
                 self._release()
                 self.transport.close()
@@ -190,9 +203,11 @@ class Driver(ABC):
 
     def _fire_timers(self) -> None:
         now = self.now()
-        while self._timers and self._timers[0][0] <= now:
-            if callback := heapq.heappop(self._timers)[2].callback:
-                self.guard(callback)
+        while self._next_timer() <= now:
+            timer = self._timers[0][2]
+            if timer.callback:
+                self.guard(timer.callback)
+            timer.cancel()  # only now, or Ctrl-C in this thread could lose another's timer
 
 
 def log_failure(what: str, error: BaseException) -> None:

@@ -1,6 +1,6 @@
 """One implementation, two faces: the async class is the code, and its blocking twin lists it."""
 
-from collections.abc import Awaitable, Callable, Coroutine, Generator
+from collections.abc import Callable, Coroutine, Generator
 from functools import wraps
 from typing import Any, Concatenate, Generic, ParamSpec, Protocol, Self, TypeVar
 
@@ -87,14 +87,23 @@ class Resource(Blocking[Closable_co]):
         self.close()
 
 
-class Opening(Awaitable[R]):
-    """A resource on its way: `await` it, or enter it with `async with`."""
+class Opening(Coroutine[Any, Any, R]):
+    """A resource on its way: `await` it, make it a task, or enter it with `async with`."""
 
     def __init__(self, operation: Coroutine[Any, Any, R]) -> None:
         self._operation = operation
 
     def __await__(self) -> Generator[Any, None, R]:
         return self._operation.__await__()
+
+    def send(self, value: Any, /) -> Any:
+        return self._operation.send(value)
+
+    def throw(self, *exception: Any) -> Any:
+        return self._operation.throw(*exception)
+
+    def close(self) -> None:
+        self._operation.close()
 
     async def __aenter__(self) -> R:
         self._resource = await self._operation

@@ -29,17 +29,17 @@ class Options(NamedTuple):
             raise OptionError(
                 f"the timeout must be above 0 and at most {_MAX_TIMEOUT} s, not {self.timeout:g} s"
             )
-        if not 0 <= self.retries <= _MAX_RETRIES:
-            raise OptionError(f"retries must be 0 to {_MAX_RETRIES}, not {self.retries}")
-        if self.window is not None and not 1 <= self.window <= MAX_WINDOW:
-            raise OptionError(f"the window must be 1 to {MAX_WINDOW}, not {self.window}")
+        if self.retries not in range(_MAX_RETRIES + 1):
+            raise OptionError(f"retries must be 0 to {_MAX_RETRIES}, not {self.retries!r}")
+        if self.window is not None and self.window not in range(1, MAX_WINDOW + 1):
+            raise OptionError(f"the window must be 1 to {MAX_WINDOW}, not {self.window!r}")
         if self.rmpp not in get_args(RmppMode):
             modes = ", ".join(get_args(RmppMode))
             raise OptionError(f"rmpp must be one of {modes}, not {self.rmpp!r}")
         if self.deadline is not None and not 0 < self.deadline < math.inf:
             raise OptionError(f"the deadline must be a number of seconds, not {self.deadline:g}")
-        m_keys = [self.m_key] if isinstance(self.m_key, int) else self.m_key.values()
-        if any(key >> 64 for key in (*m_keys, self.sm_key)):
+        m_keys = self.m_key.values() if isinstance(self.m_key, Mapping) else [self.m_key]
+        if any(not isinstance(key, int) or key >> 64 for key in (*m_keys, self.sm_key)):
             raise OptionError("an M_Key or SM_Key is an unsigned 64-bit number")
 
     def __repr__(self) -> str:

@@ -1,7 +1,7 @@
 """Ways for operations on one port to wait for each other."""
 
 import math
-from collections import deque
+from collections import OrderedDict, deque
 from collections.abc import Callable
 from typing import Generic, TypeVar
 
@@ -15,11 +15,16 @@ class Signal:
 
     def __init__(self, driver: Driver) -> None:
         self._driver = driver
-        self._waiting: dict[Future, None] = {}  # in order of arrival
+        self._waiting: OrderedDict[Future, None] = OrderedDict()  # those not yet notified
 
     def notify(self) -> None:
-        for future in self._waiting:
-            resolve(future)
+        while self._waiting:
+            self.notify_one()
+
+    def notify_one(self) -> None:
+        """Wake the one that has waited longest: for when all want what only one can have."""
+        if self._waiting:
+            resolve(self._waiting.popitem(last=False)[0])
 
     async def until(self, condition: Callable[[], object], timeout: float | None = None) -> bool:
         """Wait until `condition` holds, testing it at each `notify`. False if time ran out."""
@@ -30,8 +35,12 @@ class Signal:
             self._waiting[future] = None
             try:
                 await driver.wait(future, None if timeout is None else deadline - driver.now())
+            except BaseException:
+                if future not in self._waiting:  # its turn had come, and goes to the next
+                    self.notify_one()
+                raise
             finally:
-                del self._waiting[future]
+                self._waiting.pop(future, None)
             if driver.now() >= deadline:
                 return bool(condition())
         return True
@@ -50,7 +59,7 @@ class Lock:
 
     async def __aexit__(self, *exception: object) -> None:
         self.held = False
-        self._released.notify()
+        self._released.notify_one()
 
 
 class Mailbox(Generic[T]):
@@ -67,7 +76,7 @@ class Mailbox(Generic[T]):
         if self.closed or len(self._items) >= self._capacity:
             return False
         self._items.append(item)
-        self._changed.notify()
+        self._changed.notify_one()
         return True
 
     async def get(self, timeout: float | None = None) -> T | None:

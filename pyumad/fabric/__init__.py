@@ -70,34 +70,35 @@ __all__ = [
     "save",
 ]
 
-__getattr__ = lazy_exports(
-    __name__,
-    {
-        "pyumad.fabric._counters": ["Counters", "Reading"],
-        "pyumad.fabric._diff": ["Diff", "Move", "Slowdown", "diff"],
-        "pyumad.fabric._errors": ["StaleFileError", "TopologyError", "TopologyFileError"],
-        "pyumad.fabric._fat_tree": ["fat_tree"],
-        "pyumad.fabric._files": ["load", "load_node_names"],
-        "pyumad.fabric._formats": ["dumps", "save"],
-        "pyumad.fabric._model": ["Fabric", "Failure", "Link", "Node", "NodePort"],
-        "pyumad.fabric._counters_file": ["load_counters"],
-        "pyumad.fabric._forwarding": ["ForwardingTable"],
-        "pyumad.fabric._health": ["Finding", "findings"],
-        "pyumad.fabric._key_files": ["load_m_keys"],
-        "pyumad.fabric._link_control": [
-            "AsyncLinkControl",
-            "LinkChange",
-            "LinkControl",
-            "LinkEnd",
-            "UnsafeChangeError",
-        ],
-        "pyumad.fabric._trace_errors": [
-            "DeadEndError",
-            "LockedNodeError",
-            "LoopError",
-            "SilentNodeError",
-            "TraceError",
-        ],
-        "pyumad.fabric._walk": ["Hop"],
-    },
-)
+if not TYPE_CHECKING:  # or a type checker would accept any name
+    __getattr__ = lazy_exports(
+        __name__,
+        {
+            "pyumad.fabric._counters": ["Counters", "Reading"],
+            "pyumad.fabric._diff": ["Diff", "Move", "Slowdown", "diff"],
+            "pyumad.fabric._errors": ["StaleFileError", "TopologyError", "TopologyFileError"],
+            "pyumad.fabric._fat_tree": ["fat_tree"],
+            "pyumad.fabric._files": ["load", "load_node_names"],
+            "pyumad.fabric._formats": ["dumps", "save"],
+            "pyumad.fabric._model": ["Fabric", "Failure", "Link", "Node", "NodePort"],
+            "pyumad.fabric._counters_file": ["load_counters"],
+            "pyumad.fabric._forwarding": ["ForwardingTable"],
+            "pyumad.fabric._health": ["Finding", "findings"],
+            "pyumad.fabric._key_files": ["load_m_keys"],
+            "pyumad.fabric._link_control": [
+                "AsyncLinkControl",
+                "LinkChange",
+                "LinkControl",
+                "LinkEnd",
+                "UnsafeChangeError",
+            ],
+            "pyumad.fabric._trace_errors": [
+                "DeadEndError",
+                "LockedNodeError",
+                "LoopError",
+                "SilentNodeError",
+                "TraceError",
+            ],
+            "pyumad.fabric._walk": ["Hop"],
+        },
+    )

@@ -9,7 +9,9 @@ if TYPE_CHECKING:
     from pyumad.transport._pcap import CaptureError
 
 __all__ = ["CaptureError", "LocalPort", "ports"]
-__getattr__ = lazy_exports(__name__, {"pyumad.transport._pcap": ["CaptureError"]})
+
+if not TYPE_CHECKING:  # or a type checker would accept any name
+    __getattr__ = lazy_exports(__name__, {"pyumad.transport._pcap": ["CaptureError"]})
 
 
 def ports() -> list[LocalPort]:

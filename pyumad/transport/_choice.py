@@ -55,7 +55,7 @@ def fitting(ports: Sequence[LocalPort], ca: str | None, number: int | None) -> l
         raise NoPortError(f"there is no adapter named {ca!r}; this host has {names}")
     chosen = [port for port in on_ca if number in (None, port.port)]
     if not chosen:
-        raise NoPortError(f"there is no port {number}; choose from {_listed(on_ca)}")
+        raise NoPortError(f"there is no port {number!r}; choose from {_listed(on_ca)}")
     return chosen
 
 

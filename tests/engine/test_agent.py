@@ -11,8 +11,8 @@ import pyumad
 from pyumad import Address, Method, Record, bits, errors
 from pyumad.engine import _agent
 from pyumad.sim import Simulation
-from pyumad.wire import Mad, MadHeader
-from tests.rigs.scripted import Scripted, drive
+from pyumad.wire import Mad, MadHeader, Status
+from tests.rigs.scripted import Scripted, answer, drive
 
 VENDOR = {"management_class": 0x30, "oui": 0x001405}
 NO_RMPP = {"management_class": 0x0A}
@@ -193,3 +193,89 @@ def test_requests_past_the_backlog_are_answered_busy():
     assert [(mad.header.tid, mad.header.status) for _, mad in transport.sent] == [
         (_agent.BACKLOG + n, 1) for n in range(3)
     ]
+
+
+def arrive(transport, management_class=0x0A, size=256, **header):
+    mad = Mad(size=size, address=Address(7))
+    mad.put(MadHeader, management_class=management_class, method=Method.GET, **header)
+    transport.arrive(mad)
+
+
+def test_passing_a_request_on_does_not_change_it():
+    transport = Scripted(answer)
+
+    async def relay(port):
+        async with port.register(**NO_RMPP, methods=[Method.GET]) as agent:
+            arrive(transport, tid=0x1234_0000_5678)
+            request = await agent.receive()
+            await agent.exchange([request.mad])
+            await request.reply()
+
+    drive("blocking", transport, relay)
+    assert transport.sent[-1][1].header.tid == 0x1234_0000_5678
+
+
+def test_one_prepared_request_may_be_in_several_exchanges_at_once():
+    transport = Scripted(answer)
+
+    async def body(port):
+        async with port.register(**NO_RMPP) as agent:
+            mad = agent.prepare(7, Method.GET, 1)
+            await asyncio.gather(*(agent.exchange([mad]) for _ in range(20)))
+
+    drive("asyncio", transport, body, window=4)
+    assert len({mad.header.tid for _, mad in transport.sent}) == len(transport.sent) == 20
+
+
+def test_a_batch_with_something_that_is_no_mad_sends_nothing():
+    transport = Scripted(answer)
+
+    async def body(port):
+        async with port.register(**NO_RMPP) as agent:
+            await agent.exchange([agent.prepare(7, Method.GET, 1)] * 50 + [b"payload"])
+
+    with pytest.raises(errors.OptionError, match="not bytes"):
+        drive("asyncio", transport, body)
+    assert not transport.sent
+
+
+def test_a_request_left_for_an_ids_last_holder_is_not_given_to_the_next():
+    transport = Scripted(None)
+
+    async def body(port):
+        async with port.register(0x0B, methods=[Method.GET]):
+            arrive(transport, 0x0B)
+        async with port.register(**NO_RMPP, methods=[Method.GET]) as agent:
+            return await agent.receive(timeout=1)
+
+    assert drive("blocking", transport, body) is None
+
+
+def test_large_requests_that_nobody_takes_are_bounded_by_their_bytes(monkeypatch):
+    monkeypatch.setattr(_agent, "BACKLOG_BYTES", 25_000)
+    transport = Scripted(None)
+
+    async def body(port):
+        async with port.register(**VENDOR, methods=[Method.GET]) as agent:
+            for _ in range(2):
+                for _ in range(5):
+                    arrive(transport, 0x30, size=10_000)
+                taken = [await agent.receive(timeout=1) for _ in range(5)]
+                assert taken.count(None) == 2
+
+    drive("blocking", transport, body)
+    assert [mad.header.status for _, mad in transport.sent] == [Status.BUSY] * 4
+
+
+def test_closing_the_port_ends_a_servers_loop():
+    async def main():
+        async def serve():
+            return [request async for request in agent]
+
+        async with pyumad.aio.open(sim="demo") as port:
+            agent = await port.register(**NO_RMPP, methods=[Method.GET])
+            server = asyncio.create_task(serve())
+            await asyncio.sleep(0)
+        return await server
+
+    assert asyncio.run(main()) == []

@@ -1,6 +1,7 @@
 """What the blocking and asyncio front ends add: threads, signals, cancellation and closing."""
 
 import asyncio
+import gc
 import inspect
 import os
 import signal
@@ -8,7 +9,9 @@ import subprocess
 import sys
 import threading
 import time
+import weakref
 from concurrent.futures import ThreadPoolExecutor
+from typing import get_args
 
 import pytest
 
@@ -137,6 +140,37 @@ def test_background_work_runs_while_the_caller_sleeps_and_ends_with_the_port():
     assert threading.active_count() == before
 
 
+def test_a_dropped_port_is_freed_once_its_background_work_has_ended():
+    port = pyumad.open(sim="demo")
+    port.multicast.join("ff12:1234::1", create=True).close()
+    port._driver._service.join(30)
+    driver = weakref.ref(port._driver)
+    del port
+    gc.collect()
+    assert driver() is None
+
+
+def test_a_second_close_does_not_cut_the_first_ones_cleanup_short():
+    async def main():
+        port, left = await pyumad.aio.open(sim="demo"), []
+
+        async def leave():
+            left.append(await port.sa.node("gpu1"))
+
+        port._driver.at_close(leave)
+        await asyncio.gather(port.close(), port.close())
+        return len(left), type(port._driver.failure)
+
+    assert asyncio.run(main()) == (1, errors.ClosedError)
+
+
+def test_a_port_says_so_when_it_is_used_from_another_event_loop():
+    port = asyncio.run(pyumad.aio.open(sim="demo"))
+    with pytest.raises(errors.OptionError, match="another event loop"):
+        asyncio.run(port.sa.nodes())
+    asyncio.run(port.close())
+
+
 def test_a_timer_that_fails_is_logged_and_harms_no_caller(caplog):
     def fail():
         raise errors.PortDownError("not the caller's trouble")
@@ -213,6 +247,21 @@ def test_closing_or_unplugging_ends_every_tasks_wait():
     assert asyncio.run(main("unplug")) == {errors.DeviceRemovedError}
 
 
+def test_whatever_gives_a_handle_may_be_a_task():
+    async def main():
+        async with pyumad.aio.open(sim="demo") as port, asyncio.TaskGroup() as group:
+            kept, cancelled = (group.create_task(port.register(number)) for number in (0x0A, 0x0B))
+            cancelled.cancel()
+        return type(kept.result()), cancelled.cancelled()
+
+    assert asyncio.run(main()) == (pyumad.engine.AsyncAgent, True)
+
+
+def test_help_lists_the_names_that_are_imported_on_first_use():
+    source = "import pydoc, pyumad; print(pydoc.plaintext.document(pyumad.engine))"
+    assert "AsyncAgent(" in subprocess.check_output([sys.executable, "-c", source], text=True)
+
+
 def test_ports_leave_no_descriptor_open():
     async def main():
         async with pyumad.aio.open(sim="demo") as port:
@@ -238,9 +287,8 @@ def faces(kind=Blocking):
         for name in getattr(getattr(pyumad, package), "__all__", ()):
             getattr(getattr(pyumad, package), name)
     for face in kind.__subclasses__():
-        core = face.__orig_bases__[0].__args__[0]
-        if isinstance(core, type):
-            yield face, core
+        for base in vars(face).get("__orig_bases__", ()):
+            yield from ((face, core) for core in get_args(base) if isinstance(core, type))
         yield from faces(face)
 
 
@@ -253,13 +301,15 @@ def test_both_front_ends_have_the_same_names_and_parameters(face, core):
             if not name.startswith("_")
         }
 
-    assert public(face) == public(core)
+    plain_attributes = public(face).keys() & core.__init__.__code__.co_names
+    assert public(face) == dict.fromkeys(plain_attributes) | public(core)
 
 
 @pytest.mark.parametrize(
     "option",
     [{"timeout": 0}, {"timeout": float("nan")}, {"retries": -1}, {"window": 0}, {"window": 400},
-     {"rmpp": "fast"}, {"m_key": -1}, {"sm_key": 1 << 64}, {"ca": "mlx5_0"}],
+     {"rmpp": "fast"}, {"m_key": -1}, {"sm_key": 1 << 64}, {"ca": "mlx5_0"},
+     {"retries": 1.5}, {"window": 2.5}, {"m_key": None}, {"m_key": {1: "2"}}, {"sm_key": "1"}],
 )  # fmt: skip
 def test_an_option_out_of_range_is_refused(option):
     with pytest.raises(errors.OptionError):
