@@ -2,7 +2,7 @@
 
 import json
 import sys
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cache
 from typing import Any
 
@@ -28,19 +28,30 @@ def show_records(
     as_json: bool,
     names: Mapping[GUID, str],
     keys: bool = False,
+    derived: Mapping[str, Iterable[object]] | None = None,
 ) -> None:
-    """JSON has every field, a record to a line. Text has `columns`, with mapped node names."""
-    if as_json:
+    """JSON has every field, a record to a line. Text has `columns`: fields, or `derived` ones.
+
+    In both, `names` take the place of node descriptions.
+    """
+    given = dict(derived or {})
+    if names and "description" in table.kind.FIELDS:
+        given["description"] = map(names.get, *map(table.column, ("node_guid", "description")))
+    if not as_json:
+        texts = (given[name] if name in given else _texts(table, name, keys) for name in columns)
+        show_table(columns, zip(*texts, strict=True))
+    elif table and "description" in given:
+        rows = (
+            json.dumps(record.to_json(keys=keys) | {"description": name})
+            for record, name in zip(table, given["description"], strict=True)
+        )
+        print("[", ",\n".join(rows), "]", sep="\n")
+    else:
         sys.stdout.writelines(_json_pieces(table, keys))
-        return
-    texts = {name: _mapped(table, name, _text(table.kind.field(name), keys)) for name in columns}
-    if names and "description" in texts:
-        texts["description"] = map(names.get, table.column("node_guid"), texts["description"])
-    show_table(columns, zip(*texts.values(), strict=True))
 
 
-def _mapped(table: Table[Any], name: str, show: Callable[[Any], str]) -> Iterator[Any]:
-    return map(show, table.column(name))
+def _texts(table: Table[Any], name: str, keys: bool) -> Iterator[str]:
+    return map(_text(table.kind.field(name), keys), table.column(name))
 
 
 def _text(field: Field, keys: bool) -> Callable[[Any], str]:

@@ -1,14 +1,18 @@
 """`pyumad smp`."""
 
+from contextlib import suppress
+
 import click
 
-from pyumad import wire
+from pyumad import Port, wire
 from pyumad.cli._common import Settings, common_options, pass_settings
 from pyumad.cli._nodes import lid_of
-from pyumad.cli._records import show_record
+from pyumad.cli._output import show_fields, show_json
+from pyumad.errors import StatusError
 from pyumad.smp import Route
 from pyumad.wire import Record
 from pyumad.wire._codecs import parse_integer
+from pyumad.wire._link import FDR10_VENDORS
 from pyumad.wire._smp_attributes import SMP_ATTRIBUTES
 
 _ATTRIBUTES = {kind.__name__.lower(): kind for kind in SMP_ATTRIBUTES}
@@ -39,7 +43,29 @@ def _attribute(name: str) -> type[Record]:
     return kind
 
 
-@click.command("smp", epilog=f"Attributes: {', '.join(_ATTRIBUTES)}.")
+def _speeds(port: Port, target: int | Route, number: int, info: wire.PortInfo) -> dict[str, object]:
+    """The speeds by name. They are spread over ten fields, two attributes and a switch's port 0."""
+    node = port.smp.get(wire.NodeInfo, target)
+    port0 = port.smp.get(wire.PortInfo, target) if node.node_type == wire.NodeType.SWITCH else info
+    mlnx = None
+    if node.vendor_id in FDR10_VENDORS:
+        with suppress(StatusError):  # too old for FDR10
+            mlnx = port.smp.get(wire.MlnxExtPortInfo, target, modifier=number)
+    linked = info.state > wire.PortState.DOWN
+    return {
+        "supported_speeds": _listed(info.supported_speeds(port0=port0, mlnx=mlnx)),
+        "enabled_speeds": _listed(info.enabled_speeds(port0=port0, mlnx=mlnx)),
+        "active_speed": info.active_speed(port0=port0, mlnx=mlnx) if linked else None,
+    }
+
+
+def _listed(speeds: tuple[wire.LinkSpeed, ...]) -> str | None:
+    return ",".join(map(str, speeds)) or None
+
+
+@click.command(
+    "smp", epilog=f"Attributes: {', '.join(_ATTRIBUTES)}. Short forms: {', '.join(_STOCK_NAMES)}."
+)
 @click.argument("kind", metavar="ATTRIBUTE", type=_attribute)
 @click.argument("place", metavar="NODE [PORT]", nargs=-1)
 @click.option("--route", metavar="0,1,7", help="A directed route, in place of NODE.")
@@ -70,4 +96,10 @@ def command(
     with settings.open() as port:
         target = lid_of(port, settings, place[0]) if directed is None else directed
         record = port.smp.get(kind, target, modifier=modifier)
-    show_record(record, as_json=settings.json, keys=settings.show_keys)
+        speeds = {}
+        if isinstance(record, wire.PortInfo) and not settings.json:
+            speeds = _speeds(port, target, modifier & 0xFF, record)
+    if settings.json:
+        show_json(record.to_json(keys=settings.show_keys))
+    else:
+        show_fields({**record.to_text(keys=settings.show_keys), **speeds})

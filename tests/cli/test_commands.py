@@ -98,6 +98,52 @@ def test_a_node_name_map_names_nodes_both_ways(tmp_path):
     assert "Rack 4" in demo("--node-name-map", names, "sa", "nodes").out
     found = demo("--node-name-map", names, "smp", "nodedesc", "rack 4", "--json").json
     assert found == {"description": "gpu1"}
+    nodes = demo("sa", "nodes", "--json").json
+    renamed = [node | {"description": "Rack 4"} for node in nodes if node["description"] == "gpu1"]
+    mapped = demo("--node-name-map", names, "sa", "nodes", "--json").json
+    assert len(mapped) == len(nodes)
+    assert [node for node in mapped if node not in nodes] == renamed
+    where = ("--where", "description=rack 4")
+    assert demo("--node-name-map", names, "sa", "nodes", *where, "--json").json == renamed
+
+
+@pytest.fixture
+def mixed(tmp_path):
+    """A switch of LID 9 whose first three ports run at NDR, FDR10 and DDR."""
+    speeds = dict(enumerate(["NDR", "FDR10", "DDR"], 1))
+    text = 'vendid=0x2c9\nSwitch 4 "S-0000000000000020" # "s" base port 0 lid 9 lmc 0\n'
+    for n, speed in speeds.items():
+        text += f'[{n}] "H-000000000000010{n}"[1](20{n}) # "h{n}" lid {n} 4x{speed}\n'
+    for n, speed in speeds.items():
+        text += f'\nvendid=0x2c9\nCa 1 "H-000000000000010{n}" # "h{n}"\n'
+        text += f'[1](20{n}) "S-0000000000000020"[{n}] # lid {n} lmc 0 "s" lid 9 4x{speed}\n'
+    (tmp_path / "mixed.topo").write_text(text)
+    return tmp_path / "mixed.topo"
+
+
+@pytest.mark.parametrize(
+    ("place", "speed"),
+    [
+        ("s 1", "NDR"),
+        ("s 2", "FDR10"),
+        ("s 3", "DDR"),
+        ("s 4", "-"),
+        ("h1", "NDR"),
+        ("h2", "FDR10"),
+    ],
+)
+def test_portinfo_names_the_speed(mixed, place, speed):
+    lines = pyumad("--sim", mixed, "smp", "portinfo", *place.split()).out.splitlines()
+    assert dict(line.split(maxsplit=1) for line in lines)["active_speed"] == speed
+
+
+@pytest.mark.parametrize(
+    ("where", "speeds"),
+    [("lid=1", ["NDR"]), ("port=1", ["NDR", "QDR", "DDR", "NDR"]), ("port=4", ["-"])],
+)
+def test_the_table_of_ports_names_the_speed_even_without_port_0(mixed, where, speeds):
+    shown = pyumad("--sim", mixed, "sa", "ports", "--where", where, "--fields", "Active-Speed").out
+    assert sorted(shown.split()[1:]) == sorted(speeds)
 
 
 @pytest.mark.parametrize(
@@ -109,6 +155,7 @@ def test_a_node_name_map_names_nodes_both_ways(tmp_path):
         ("sa nodes --where lid=many", 2, "whole number"),
         ("sa paths --where mtu=1500", 2, "256, 512, 1024, 2048, 4096"),
         ("sa nodes --fields lid,nope", 2, "no field 'nope'"),
+        ("sa nodes --fields ,", 2, "--fields takes names"),
         ("sa path nobody", 1, "'nobody'"),
         ("sa path 999", 1, "nothing matches"),
         ("sa nodes --timeout 0", 2, "timeout"),
