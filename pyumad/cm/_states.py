@@ -106,6 +106,7 @@ _TABLE: list[tuple[tuple[State, ...], Event, State | None, Record | Send | None]
     (HOLDING_REQ,           E.EXPIRE,    S.IDLE,          _TIMED_OUT),
     (HOLDING_REQ,           E.CLOSE,     S.IDLE,          _UNWANTED),
     ((S.REP_SENT,),         E.MRA_REP,   S.MRA_REP_RCVD,  None),
+    ((S.REP_SENT,),         E.REQ,       _SAME,           _AGAIN),
     (AWAITING_RTU,          E.RTU,       S.ESTABLISHED,   None),
     (AWAITING_RTU,          E.ESTABLISH, S.ESTABLISHED,   None),
     (AWAITING_RTU,          E.REJ,       S.TIMEWAIT,      None),

@@ -30,6 +30,7 @@ from pyumad.wire._values import DEFAULT_GID_PREFIX, MAX_UNICAST_LID, PERMISSIVE_
 _MOST_PATHS = 127
 
 Destination = int | str | GID
+Nodes = dict[int, NodeRecord]  # by LID, and for one route only, since a LID can move
 
 
 class Legs(NamedTuple):
@@ -60,16 +61,17 @@ class Planner:
             raise OptionError(f"there is no strategy {strategy!r}: use {', '.join(STRATEGIES)}")
         PathRecord.query(pkey=pkey, mtu=mtu, dgid=remote_sa)  # refuses what the fields cannot hold
         path = await self._first_path(destination, pkey)
+        nodes: Nodes = {}
         if path.hop_limit <= 1:
-            return await self._route(name, Legs(path), mtu)
+            return await self._route(name, Legs(path), mtu, nodes)
 
         sa_gid = GID(remote_sa) if remote_sa else GID.from_parts(path.dgid.prefix, SA_GUID)
-        primary = await self._route(name, await STRATEGIES[name](self, path, sa_gid), mtu)
-        other = await self._through_another_router(path) if alternate else None
+        primary = await self._route(name, await STRATEGIES[name](self, path, sa_gid), mtu, nodes)
+        other = await self._through_another_router(path, nodes) if alternate else None
         if other is None:
             return primary
         try:
-            spare = await self._route(name, await STRATEGIES[name](self, other, sa_gid), mtu)
+            spare = await self._route(name, await STRATEGIES[name](self, other, sa_gid), mtu, nodes)
         except StrategyError:
             return primary
         # A REQ has one MTU for both paths, and the spare is not worth slowing the primary for.
@@ -165,20 +167,20 @@ class Planner:
             f"its prefix routes file must name a router that is up, as in '{gid.prefix:#018x} *'."
         )
 
-    async def _through_another_router(self, path: PathRecord) -> PathRecord | None:
+    async def _through_another_router(self, path: PathRecord, nodes: Nodes) -> PathRecord | None:
         paths = await self.sa.paths(
             sgid=path.sgid, dgid=path.dgid, pkey=path.pkey, reversible=True, path_count=_MOST_PATHS
         )
-        routers = {path.dlid: (await self.node(path.dlid)).node_guid}
+        first = await self._node(path.dlid, nodes)
         for other in paths:
-            if other.dlid not in routers:
-                routers[other.dlid] = (await self.node(other.dlid)).node_guid
-                if routers[other.dlid] != routers[path.dlid]:
-                    return other
+            if (await self._node(other.dlid, nodes)).node_guid != first.node_guid:
+                return other
         return None
 
-    async def node(self, lid: int) -> NodeRecord:
-        return await self.sa.get(NodeRecord, lid=lid)
+    async def _node(self, lid: int, nodes: Nodes) -> NodeRecord:
+        if lid not in nodes:
+            nodes[lid] = await self.sa.get(NodeRecord, lid=lid)
+        return nodes[lid]
 
     def _pkey_index(self, path: PathRecord) -> int:
         index = self._driver.local.pkey_index(path.pkey)
@@ -189,7 +191,7 @@ class Planner:
             )
         return index
 
-    async def _route(self, strategy: str, legs: Legs, most_mtu: int | None) -> Route:
+    async def _route(self, strategy: str, legs: Legs, most_mtu: int | None, nodes: Nodes) -> Route:
         near, far = legs
         known = [leg for leg in legs if leg is not None]
         mtus, rates = [leg.mtu for leg in known], [leg.rate for leg in known if leg.rate]
@@ -228,19 +230,19 @@ class Planner:
             request=request,
             active=active,
             passive=passive_vector(request, 0, port.lmc or 0),
-            hops=await self._hops(near, far, routed),
+            hops=await self._hops(near, far, nodes),
         )
 
     async def _hops(
-        self, near: PathRecord, far: PathRecord | None, routed: bool
+        self, near: PathRecord, far: PathRecord | None, nodes: Nodes
     ) -> tuple[Hop, ...]:
         here, there = near.sgid.prefix, near.dgid.prefix
         source = Hop("source", here, near.slid, str(near.sgid))
-        if not routed:
+        if near.hop_limit <= 1:
             return source, Hop("destination", here, near.dlid, str(near.dgid))
         return (
             source,
-            Hop("router", here, near.dlid, (await self.node(near.dlid)).description),
+            Hop("router", here, near.dlid, (await self._node(near.dlid, nodes)).description),
             Hop("router", there, far.slid if far else None, None),
             Hop("destination", there, far.dlid if far else None, str(near.dgid)),
         )

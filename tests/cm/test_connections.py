@@ -160,6 +160,14 @@ def test_a_repeated_req_is_one_request_and_gets_the_mra_again(peer, listener):
         offered.delay(60)
 
 
+def test_a_repeated_req_gets_the_rep_again_without_waiting_for_its_timer(peer, listener):
+    peer.send(request())
+    listener.receive().accept(qpn=22, wait=False)
+    reply = peer.receive(60)
+    peer.send(request())
+    assert peer.receive(1) == reply
+
+
 def test_a_request_that_nobody_takes_expires_with_its_senders_patience(peer, listener):
     peer.send(request())
     assert peer.receive(200).reason is RejectReason.TIMEOUT
