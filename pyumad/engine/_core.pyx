@@ -231,6 +231,8 @@ cdef class Engine:
         cdef Flight flight = self.flights.get(report.token)
         if flight is None or not flight.flying:
             return 0
+        if report.is_response() and not flight.request.is_response():
+            return 0  # Linux gave up on an RMPP answer of ours, whose TID the peer had chosen
         if report.outcome == Outcome.ANSWERING:
             flight.deadline = INFINITY
         elif report.outcome == Outcome.TIMED_OUT:
@@ -357,7 +359,8 @@ cdef class Engine:
         flight.deadline = now + timeout + GRACE if timeout else INFINITY
         flight.sent, flight.release = now, INFINITY
         if batch.overlap:
-            flight.release = now + max(OVERLAP_ROUND_TRIPS * flight.lane.round_trip, OVERLAP_AT_LEAST)
+            silence = max(OVERLAP_ROUND_TRIPS * flight.lane.round_trip, OVERLAP_AT_LEAST)
+            flight.release = now + silence
         self.deadline = min(self.deadline, flight.deadline, flight.release)
 
 

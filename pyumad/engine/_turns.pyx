@@ -135,8 +135,6 @@ cdef class Turns:
         self.transport.wake()
 
     cdef name_sleepers(self):
-        sleepers = [
-            thread for thread, (future, _) in self.followers.items() if not (<Future>future).finished
-        ]
+        sleepers = [thread for thread, (future, _) in self.followers.items() if not future.finished]
         self.standing_by = bool(sleepers)
         self.transport.stand_by(sleepers)

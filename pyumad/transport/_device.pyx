@@ -292,7 +292,7 @@ cdef class Device(Transport):
         if header.status:  # the only failure that Linux reports, as a successful read
             mad.outcome, mad.token, mad.size = Outcome.TIMED_OUT, TID.load(mad.data), HEADER_SIZE
         if self.ibsim:
-            self.unanswered -= header.status or mad.is_response()
+            self.unanswered -= header.status != 0 or mad.is_response()
             if not mad.is_rmpp():  # a table keeps its size, so that it is seen to be damaged
                 mad.size = min(mad.size, IBSIM_INTACT)
         return mad

@@ -148,9 +148,10 @@ cdef class Table(Rows):
 
     def __reduce__(self):
         packed = PyBytes_FromStringAndSize(NULL, self.size * self.length)
+        cdef char *out = PyBytes_AS_STRING(packed)
         cdef Py_ssize_t i
         for i in range(self.length):
-            memcpy(PyBytes_AS_STRING(packed) + i * self.size, self.data + i * self.stride, self.size)
+            memcpy(out + i * self.size, self.data + i * self.stride, self.size)
         return Table, (self.kind, packed)
 
     def __repr__(self):

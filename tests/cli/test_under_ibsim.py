@@ -142,3 +142,31 @@ def test_with_no_sm_the_sa_says_so_and_directed_routes_work():
     with ibsim.Ibsim(NETWORK, opensm=False) as rig:
         assert "no subnet manager" in rig.pyumad("sa", "nodes", check=False).stderr
         assert ours(rig, "smp", "nodedesc", "--route", "0,1") == {"description": "L0"}
+
+
+def test_an_agent_may_close_with_answers_on_their_way_after_a_timeout(rig):
+    """ibsim's preload library crashes unless they are awaited first."""
+    source = """
+import asyncio, pyumad
+from pyumad.wire import NodeInfo
+async def main():
+    async with pyumad.aio.open(window=100) as port:
+        await port.smp.get_many(NodeInfo, [999])
+        for _ in range(20):
+            async with port.register(0x04) as agent:
+                task = asyncio.create_task(agent.exchange([agent.prepare(9, 1, 0x12)] * 100))
+                await asyncio.sleep(0)
+                task.cancel()
+            await asyncio.sleep(0.005)
+        print(type(await port.smp.get(NodeInfo, 9)).__name__)
+asyncio.run(main())
+"""
+    assert rig.python(source).stdout == "NodeInfo\n"
+
+
+def test_a_switch_ports_speed_is_the_one_that_smpquery_gives(rig):
+    leaf = lid_by_route(rig, "0,1")
+    assert theirs(rig, "smpquery", "portinfo", leaf, 2)["LinkSpeedActive"] == "10.0 Gbps"
+    assert rig.pyumad("smp", "portinfo", leaf, 2).stdout.split()[-2:] == ["active_speed", "QDR"]
+    where = ["--where", f"lid={leaf}", "--where", "port=2"]
+    assert "QDR" in rig.pyumad("sa", "ports", *where).stdout.split()

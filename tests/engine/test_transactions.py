@@ -3,6 +3,7 @@
 import errno
 from itertools import pairwise
 
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -330,3 +331,29 @@ def test_a_damaged_table_is_an_error_and_never_a_short_list(header, records, cau
 
     with pytest.raises(errors.BadAnswerError, match=cause):
         drive("blocking", Scripted(peer), lambda port: port.sa.table(NodeRecord))
+
+
+def test_the_timeout_of_an_answer_of_ours_is_not_taken_for_that_of_a_request(front):
+    """Linux reports both alike, and two ports number their requests alike."""
+
+    def peer(request):
+        unacknowledged = answer(request)
+        unacknowledged.token = request.token
+        return [(LATENCY, unacknowledged.report(Outcome.TIMED_OUT)), (0.1, node(request))]
+
+    transport = Scripted(peer)
+    assert drive(front, transport, get).node_guid == 7
+    assert len(transport.sent) == 1
+
+
+def test_waiting_for_a_busy_peer_ends_at_the_deadline(front):
+    transport = Scripted(lambda request: answer(request, status=1))
+    with pytest.raises(errors.DeadlineError):
+        drive(front, transport, get, timeout=100, deadline=1)
+    assert transport.time == pytest.approx(1)
+
+
+def test_lids_may_come_from_numpy(front):
+    lids = np.array([4, 5], np.uint16)
+    found = drive(front, Scripted(node), lambda port: port.smp.get_many(NodeInfo, lids))
+    assert [info.node_guid for info in found] == [4, 5]
