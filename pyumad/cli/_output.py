@@ -1,6 +1,7 @@
 """Data to stdout and messages to stderr. Text from the fabric never acts on a terminal."""
 
 import json
+import re
 import sys
 from collections.abc import Iterable, Mapping, Sequence
 
@@ -9,6 +10,9 @@ from pyumad.wire._names import printable
 FAILED, PARTIAL, FINDINGS = 1, 3, 4
 
 _LARGEST_RICH_TABLE = 300  # rows; rich takes about a millisecond for each
+_PADDING = re.compile(
+    r" +(?=(\x1b\[0m)?\n)"
+)  # of the last column, where it would wrap as blank lines
 
 
 def complain(message: str) -> None:
@@ -49,7 +53,10 @@ def _show_rich_table(headings: Sequence[str], cells: list[list[str]], width: int
     table = Table(*columns, box=None, pad_edge=False, header_style="bold")
     for row in cells:
         table.add_row(*row)
-    Console(width=width, markup=False, emoji=False, highlight=False).print(table)
+    console = Console(width=width, markup=False, emoji=False, highlight=False)
+    with console.capture() as captured:
+        console.print(table)
+    sys.stdout.write(_PADDING.sub("", captured.get()))
 
 
 def _is_number(cell: str) -> bool:

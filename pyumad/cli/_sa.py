@@ -136,6 +136,11 @@ def _path(
 ) -> None:
     """Show the path to DEST: a LID, GUID, GID or description."""
     where = _parse_conditions(wire.PathRecord, conditions)
+    for end, name, argument in (("d", destination, "DEST"), ("s", source, "--source")):
+        if name is not None and where.keys() & {f"{end}lid", f"{end}gid"}:
+            raise click.UsageError(
+                f"{argument} gives {end}lid and {end}gid: leave them out of --where"
+            )
     with settings.open() as port:
         for end, name in (("d", destination), ("s", source)):
             if name is not None:

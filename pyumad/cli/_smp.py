@@ -8,7 +8,7 @@ from pyumad import Port, wire
 from pyumad.cli._common import Settings, common_options, pass_settings
 from pyumad.cli._nodes import lid_of
 from pyumad.cli._output import show_fields, show_json
-from pyumad.errors import StatusError
+from pyumad.errors import InvalidValueError, StatusError, UnknownNodeError
 from pyumad.smp import Route
 from pyumad.wire import Record
 from pyumad.wire._codecs import parse_integer
@@ -88,14 +88,28 @@ def command(
     if numbers:
         if kind not in _PORT_SHIFTS or len(numbers) > 1:
             takes = "one PORT" if kind in _PORT_SHIFTS else "no PORT"
-            raise click.UsageError(f"{kind.__name__} takes {takes}; got {' '.join(numbers)!r}")
+            hint = "" if route is None else ". --route takes the place of NODE"
+            raise click.UsageError(
+                f"{kind.__name__} takes {takes}; got {' '.join(numbers)!r}{hint}"
+            )
         if not (numbers[0].isdecimal() and int(numbers[0]) < 255):
             raise click.UsageError(f"PORT is a number from 0 to 254, not {numbers[0]!r}")
+        if modifier >> _PORT_SHIFTS[kind] & 0xFF:
+            raise click.UsageError("--modifier names a port already: leave out PORT")
         modifier |= int(numbers[0]) << _PORT_SHIFTS[kind]
     directed = None if route is None else Route(route)
     with settings.open() as port:
         target = lid_of(port, settings, place[0]) if directed is None else directed
-        record = port.smp.get(kind, target, modifier=modifier)
+        try:
+            record = port.smp.get(kind, target, modifier=modifier)
+        except InvalidValueError:
+            if numbers and int(numbers[0]) > (
+                count := port.smp.get(wire.NodeInfo, target).port_count
+            ):
+                raise UnknownNodeError(
+                    f"that node has no port {numbers[0]}: its last is {count}"
+                ) from None
+            raise
         speeds = {}
         if isinstance(record, wire.PortInfo) and not settings.json:
             speeds = _speeds(port, target, modifier & 0xFF, record)

@@ -2,6 +2,7 @@
 
 import os
 import pty
+import re
 import signal
 import subprocess
 import sys
@@ -166,6 +167,10 @@ def test_the_table_of_ports_names_the_speed_even_without_port_0(mixed, where, sp
         ("smp colour 1", 2, "nodeinfo"),
         ("smp nodeinfo", 2, "name a NODE"),
         ("smp nodeinfo 1 2", 2, "takes no PORT"),
+        ("smp nodeinfo 1 --route 0,1", 2, "the place of NODE"),
+        ("smp portinfo leaf1 4 --modifier 3", 2, "names a port already"),
+        ("smp portinfo leaf1 9", 1, "no port 9: its last is 8"),
+        ("sa path gpu1 --where dlid=3", 2, "DEST gives dlid"),
         ("smp portinfo 1 x", 2, "PORT is a number"),
         ("smp nodeinfo --route 0,x", 2, "not a route"),
         ("smp switchinfo login", 1, "does not support"),
@@ -203,14 +208,23 @@ def hostile(tmp_path):
     return file
 
 
-def test_a_hostile_name_stays_text_on_a_terminal_and_in_a_pipe(hostile):
-    arguments = ["--sim", str(hostile), "sa", "nodes"]
+def on_a_terminal(*arguments):
     terminal, child_end = pty.openpty()
     subprocess.run([*COMMAND, *arguments], stdout=child_end, check=True)
     shown = os.read(terminal, 65536).decode()
     os.close(terminal)
     os.close(child_end)
-    for text in (shown, pyumad(*arguments).out):
+    return shown
+
+
+def test_a_wide_last_column_is_not_padded_into_blank_lines():
+    shown = on_a_terminal("--sim", "demo", "sa", "linear-forwarding", "--where", "lid=11")
+    assert re.sub(r"\x1b\[\d+m", "", shown).splitlines()[0] == "lid  block  ports"
+
+
+def test_a_hostile_name_stays_text_on_a_terminal_and_in_a_pipe(hostile):
+    arguments = ["--sim", str(hostile), "sa", "nodes"]
+    for text in (on_a_terminal(*arguments), pyumad(*arguments).out):
         assert r"\x1b]0;x\x07[red]:smile:\u202e" in text
         assert "\x07" not in text
 
