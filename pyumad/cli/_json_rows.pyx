@@ -5,58 +5,87 @@ from cpython.bytes cimport PyBytes_AS_STRING, PyBytes_GET_SIZE
 from cpython.mem cimport PyMem_Free, PyMem_Realloc
 from libc.string cimport memcmp, memcpy
 
+# malloc gives much larger blocks back to the system, and each would be faulted in anew.
+cdef Py_ssize_t PIECE = 1 << 15
+
+
+@cython.final
+cdef class Text:
+    """ASCII, in a buffer that is used again and again."""
+
+    cdef char *data
+    cdef Py_ssize_t used, room
+
+    def __dealloc__(self):
+        PyMem_Free(self.data)
+
+    cdef inline int add(self, bytes piece) except -1:
+        cdef Py_ssize_t size = PyBytes_GET_SIZE(piece)
+        cdef void *larger
+        if self.used + size >= self.room:
+            larger = PyMem_Realloc(self.data, 2 * (self.used + size + 1))
+            if not larger:
+                raise MemoryError
+            self.data, self.room = <char *>larger, 2 * (self.used + size + 1)
+        memcpy(self.data + self.used, PyBytes_AS_STRING(piece), size)
+        self.used += size
+        return 0
+
+    cdef str take(self):
+        size, self.used = self.used, 0
+        return self.data[:size].decode("ascii")
+
 
 @cython.final
 cdef class Member:
-    """One column, and the text of its latest value."""
+    """One column of the rows in hand."""
 
     cdef object name, show, column
     cdef dict texts  # by raw value
     cdef bytes raw, text
+    cdef bytes before  # the members in front of it that are the same in every row
     cdef Py_ssize_t size
 
     def __init__(self, name, show):
         self.name, self.show, self.texts = name, show, {}
 
-    cdef start(self, table):
+    cdef bint varies_in(self, table) except -1:
         self.column = table.column(self.name)
         self.raw = self.column._packed()
         self.size = len(self.raw) // len(table)
+        cdef const char *values = self.raw
+        return memcmp(values, values + self.size, len(self.raw) - self.size) != 0
 
-    cdef inline int move_to(self, Py_ssize_t row) except -1:
+    cdef inline bytes at(self, Py_ssize_t row):
+        """Rows are asked for in order."""
         cdef const char *value = PyBytes_AS_STRING(self.raw) + row * self.size
-        if row and memcmp(value, value - self.size, self.size) == 0:
-            return 0
-        key = value[:self.size]
-        self.text = self.texts.get(key)
-        if self.text is None:
-            self.text = self.texts[key] = self.show(self.column[row]).encode("ascii")
-        return 0
+        if row == 0 or memcmp(value, value - self.size, self.size):
+            key = value[:self.size]
+            self.text = self.texts.get(key)
+            if self.text is None:
+                self.text = self.texts[key] = self.show(self.column[row]).encode("ascii")
+        return self.text
 
 
 def json_rows(table, members, Py_ssize_t rows_at_once):
-    cdef list columns = [Member(name, show) for name, show in members.items()]
+    cdef list columns = [Member(name, show) for name, show in members.items()], varying
     cdef Member member
-    cdef char *out = NULL
-    cdef char *larger
-    cdef Py_ssize_t room = 0, used, size, row
-    try:
-        for start in range(0, len(table), rows_at_once):
-            part, used = table[start:start + rows_at_once], 0
-            for member in columns:
-                member.start(part)
-            for row in range(len(part)):
-                for member in columns:
-                    member.move_to(row)
-                    size = PyBytes_GET_SIZE(member.text)
-                    if used + size > room:
-                        room = 2 * (used + size)
-                        larger = <char *>PyMem_Realloc(out, room)
-                        if not larger:
-                            raise MemoryError
-                        out = larger
-                    memcpy(out + used, PyBytes_AS_STRING(member.text), size)
-                    used += size
-            yield out[:used].decode("ascii")
-    finally:
-        PyMem_Free(out)
+    cdef Text out = Text()
+    cdef bytes constant
+    cdef Py_ssize_t row
+    for start in range(0, len(table), rows_at_once):
+        part, varying, constant = table[start:start + rows_at_once], [], b""
+        for member in columns:
+            if member.varies_in(part):
+                member.before, constant = constant, b""
+                varying.append(member)
+            else:
+                constant += member.at(0)
+        for row in range(len(part)):
+            for member in varying:
+                out.add(member.before)
+                out.add(member.at(row))
+            out.add(constant)
+            if out.used >= PIECE:
+                yield out.take()
+    yield out.take()

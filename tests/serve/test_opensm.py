@@ -14,7 +14,7 @@ pytestmark = pytest.mark.skipif(bool(rig.missing()), reason=str(rig.missing()))
 
 # A machine that is busy with other work must not look like a fabric that loses MADs.
 PATIENT = "transaction_timeout 20000\n"
-FLOWS = {"inventory": "cv", "multicast": "m", "services": "s"}
+FLOWS = {"inventory": "cv", "multicast": "m", "services": "s", "events": "e"}
 
 
 def brings_up(topology):
@@ -65,8 +65,8 @@ def verdicts():
         with rig.Served("demo", sm=sa == "simulated") as served:
             if sa == "opensm":
                 served.opensm(config=PATIENT)
-            script = "".join(f"osmtest -t 1000 -l log -f {step}; " for step in FLOWS[flow])
-            out = served.run("sh", "-c", f"{script} true", host="gpu1")
+            command = ["osmtest", "-t", 1000, "-l", "log", "-f"]
+            out = "".join(served.run(*command, step, host="gpu1") for step in FLOWS[flow])
             return re.findall(r'OSMTEST: TEST ".*" (\w+)', out)
 
     cases = [(sa, flow) for sa in ("opensm", "simulated") for flow in FLOWS]
