@@ -50,6 +50,7 @@ cdef void copy_address(target_t *target, source_t *source) noexcept:
 
 
 @cython.final
+@cython.no_gc_clear
 cdef class Kmod(Transport):
     cdef Transport inner
     cdef str path
@@ -81,6 +82,8 @@ cdef class Kmod(Transport):
 
     def __dealloc__(self):
         self.close_files()
+        if self.memory is not None:
+            self.memory.detach()
 
     cdef set_up(self, limits):
         wanted = limits or Limits()

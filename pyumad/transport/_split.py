@@ -2,6 +2,7 @@
 
 import os
 import select
+import weakref
 from collections.abc import Callable
 
 from pyumad.transport._base import Transport
@@ -21,6 +22,7 @@ class Split(Transport):
     ) -> None:
         self._main, self._side, self._on_side = main, side, on_side
         self._bell = os.eventfd(0, os.EFD_CLOEXEC | os.EFD_NONBLOCK)
+        self._close_bell = weakref.finalize(self, os.close, self._bell)
         self._watched = select.epoll()
         for fd in (main.fileno(), side.fileno(), self._bell):
             self._watched.register(fd, select.EPOLLIN)
@@ -67,7 +69,7 @@ class Split(Transport):
 
     def close(self) -> None:
         self._watched.close()
-        os.close(self._bell)
+        self._close_bell()
         self._side.close()
         self._main.close()
 

@@ -205,6 +205,17 @@ def test_a_view_outlives_close_unplug_and_the_module(hca):
     assert view == NOISE[3:5003]
 
 
+def test_a_view_does_not_keep_a_dropped_transports_agents_registered(hca):
+    kmod = transport(hca).thing
+    kmod.register(SERVER)
+    inject(hca, single(7))
+    (view,) = take(kmod, 1)
+    del kmod
+    with transport(hca) as kmod:
+        kmod.register(SERVER)
+    assert data_of(view) == (7).to_bytes(4)
+
+
 def test_a_child_keeps_its_views_when_the_parent_reuses_the_memory(hca):
     reader, writer = os.pipe()
     with client_of_noise(hca) as fetch:
