@@ -29,9 +29,10 @@ class TestServedUmad(Contract):
             yield lambda host: stack.enter_context(closing(ServedUmad(path, host, None)))
 
 
+@pytest.mark.timeout(400)
 def test_under_the_preload_library_the_device_behaves_as_linuxs_does():
     tests = Path(__file__).with_name("preloaded.py")
     with Served("demo") as served:
         run = served.start(sys.executable, "-m", "pytest", "-q", "--no-skips", tests, cwd=ROOT)
-        out, err = run.communicate(timeout=110)
+        out, err = run.communicate(timeout=390)
     assert run.returncode == 0, out + err

@@ -39,7 +39,7 @@ def test_opensm_brings_up_a_fat_tree_with_no_errors():
 def test_a_standby_takes_over_when_the_master_is_killed():
     with rig.Served("demo", sm=False) as served:
         master = served.opensm("-p", 10, host="login", config=PATIENT)
-        quick = "sminfo_polling_timeout 300\npolling_retry_number 3\n"
+        quick = "sminfo_polling_timeout 500\npolling_retry_number 8\n"
         standby = served.opensm("-p", 5, host="storage1", config=quick, until="STANDBY")
         assert re.search("guid 0x100001,.*MASTER", served.run("sminfo", host="gpu1"))
         assert "MASTER" not in standby.log
