@@ -117,6 +117,8 @@ class Reports(Holding):
         # The SA sends to the LID that subscribed, and lists a subscription from an older one too.
         absent = [info for info in wanted if info not in listed or self._made.get(info) != lid]
         lost = any(self._made.get(info) for info in absent)
+        if lost:  # a new SM repeats none of the old one's Reports, but may use their TIDs
+            self._seen.clear()
         for info in absent:
             await self._add(info, lid)
         self.restorations += lost
