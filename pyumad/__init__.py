@@ -6,6 +6,7 @@ from pyumad._lazy import lazy_exports
 
 if TYPE_CHECKING:
     from pyumad import (
+        agent,
         aio,
         cm,
         engine,
@@ -36,6 +37,16 @@ if TYPE_CHECKING:
         greater_than,
         less_than,
     )
+else:  # or type checkers would accept any name
+    _HOMES = {
+        "pyumad": "agent aio cm engine errors fabric multicast pma rmpp sa sim smp transport wire",
+        "pyumad._port": "Port open",
+        "pyumad.errors": "Error",
+        "pyumad.smp": "Route",
+        "pyumad.transport": "ports",
+        "pyumad.wire": "GID GUID Address Method Record best bits exactly greater_than less_than",
+    }
+    __getattr__ = lazy_exports(__name__, {home: names.split() for home, names in _HOMES.items()})
 
 __all__ = [
     "GID",
@@ -46,6 +57,7 @@ __all__ = [
     "Port",
     "Record",
     "Route",
+    "agent",
     "aio",
     "best",
     "bits",
@@ -67,44 +79,3 @@ __all__ = [
     "transport",
     "wire",
 ]
-
-__getattr__ = lazy_exports(
-    __name__,
-    {
-        "pyumad": [
-            "aio",
-            "cm",
-            "engine",
-            "errors",
-            "fabric",
-            "multicast",
-            "pma",
-            "rmpp",
-            "sa",
-            "sim",
-            "smp",
-            "transport",
-            "wire",
-        ],
-        "pyumad._port": ["Port", "open"],
-        "pyumad.errors": ["Error"],
-        "pyumad.smp": ["Route"],
-        "pyumad.transport": ["ports"],
-        "pyumad.wire": [
-            "GID",
-            "GUID",
-            "Address",
-            "Method",
-            "Record",
-            "best",
-            "bits",
-            "exactly",
-            "greater_than",
-            "less_than",
-        ],
-    },
-)
-
-
-def __dir__() -> list[str]:
-    return __all__

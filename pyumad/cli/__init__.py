@@ -27,6 +27,7 @@ _COMMANDS = {
     "routes": "_routes",
     "link": "_link",
     "decode": "_decode",
+    "agent": "_agent",
     "sim": "_sim",
 }
 

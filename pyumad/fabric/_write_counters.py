@@ -6,6 +6,7 @@ from functools import cache
 from pyumad.fabric._counters import NAMES, Counters, names_in
 from pyumad.fabric._model import Node, NodePort
 from pyumad.wire._names import printable
+from pyumad.wire._values import GUID
 
 _COMMAS = (b",",) * len(NAMES)
 _PLACE = "guid", "description", "port", "remote_guid", "remote_description", "remote_port"
@@ -42,8 +43,11 @@ def csv_lines(counters: Counters) -> Iterator[str]:
     yield from _csv_rows(counters)
 
 
-def prometheus_lines(counters: Counters) -> Iterator[str]:
-    """A port is labelled by GUID and number alone, so that its series survive a change of name."""
+def prometheus_lines(counters: Counters, *, sweeper: GUID | None = None) -> Iterator[str]:
+    """A port is labelled by GUID and number alone, so that its series survive a change of name.
+
+    `sweeper` tells this sweep from those of other ports, whose files a collector may merge with it.
+    """
     tally, ports = counters._tally, counters._ports
     labels = {
         row: f'guid="{ports[row].node.guid!r}",port="{ports[row].number}"' for row in counters._rows
@@ -61,7 +65,8 @@ def prometheus_lines(counters: Counters) -> Iterator[str]:
         for name in names_in(tally.saturated(row)):
             yield f'infiniband_port_saturated{{{label},counter="{name}"}} 1\n'
     yield _family("sweep_failures", "gauge", "Nodes and ports that the sweep could not read.")
-    yield f"infiniband_sweep_failures {len(counters.failures)}\n"
+    whose = "" if sweeper is None else f'{{sweeper="{sweeper!r}"}}'
+    yield f"infiniband_sweep_failures{whose} {len(counters.failures)}\n"
 
 
 def _family(name: str, kind: str, meaning: str) -> str:

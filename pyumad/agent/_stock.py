@@ -1,0 +1,127 @@
+"""The stock agent: one configuration, for any number of ports."""
+
+import asyncio
+import math
+import os
+import socket
+import time
+from contextlib import suppress
+from pathlib import Path
+
+from pyumad import aio
+from pyumad.agent._config import ConfigError, Sweeps, load
+from pyumad.agent._holder import Holder, entries
+from pyumad.agent._hosts import log
+from pyumad.agent._ledger import ledger
+from pyumad.agent._supervisor import FIRST_PAUSE, end
+from pyumad.agent._sweeper import sweep
+from pyumad.errors import OptionError
+
+_GLANCE = 1.0  # seconds between looks at what the library has restored
+
+
+class StockAgent:
+    def __init__(self, path: str | Path, runtime_folder: Path) -> None:
+        self._path = path
+        self._config = load(path)
+        self._folder = runtime_folder
+        self._reloads: set[asyncio.Event] = set()
+        self._standings: dict[Holder, str] = {}
+        self._status = ""
+        self.left_behind = False
+        """Whether it was stopped while the SA could not be told."""
+        try:
+            runtime_folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        except OSError as error:
+            raise OptionError(
+                f"cannot make {runtime_folder}, for the record of what is held "
+                f"({error.strerror}); name another with --runtime-folder"
+            ) from None
+
+    def ready(self) -> None:
+        """Not only once all is held: a port with no cable must not fail its unit."""
+        notify("READY=1")
+        self._tell_status()
+
+    def reload(self) -> None:
+        notify("RELOADING=1", f"MONOTONIC_USEC={time.monotonic_ns() // 1000}")
+        try:
+            self._config = load(self._path)
+        except ConfigError as error:
+            log.error("keeping the old configuration, because the new one is mistaken:\n%s", error)
+        else:
+            log.info("reloaded %s", self._path)
+            for reloaded in self._reloads:
+                reloaded.set()
+        notify("READY=1")
+
+    async def __call__(self, port: aio.Port) -> None:
+        with ledger(self._folder, port.local) as record:
+            holder, reloaded = Holder(port, record), asyncio.Event()
+            self._reloads.add(reloaded)
+            try:
+                await self._serve(port, holder, reloaded)
+            except asyncio.CancelledError:
+                if port._driver.failure is None:  # stopped, not unplugged
+                    await port.close()
+                    holder.record()
+                    self._take_leave(holder, record.path if record.held else None)
+                raise
+            finally:
+                self._reloads.remove(reloaded)
+                self._standings.pop(holder, None)
+                self._tell_status()
+                await end(*holder.listeners)
+
+    async def _serve(self, port: aio.Port, holder: Holder, reloaded: asyncio.Event) -> None:
+        clock = asyncio.get_running_loop().time
+        sweeps: Sweeps | None = None
+        sweepers: list[asyncio.Task[None]] = []
+        reloaded.set()
+        try:
+            while True:
+                if reloaded.is_set():
+                    reloaded.clear()
+                    config, retry, pause = self._config.on(port.local), 0.0, FIRST_PAUSE
+                    if sweeps != (sweeps := config.counters):
+                        await end(*sweepers)
+                        sweepers = [asyncio.create_task(sweep(port, sweeps))] if sweeps else []
+                if retry <= clock():
+                    retry = math.inf if await holder.apply(config) else clock() + pause
+                    pause = min(2 * pause, config.verify_interval)
+                for sweeper in sweepers:
+                    if sweeper.done():
+                        sweeper.result()
+                holder.review()
+                self._standings[holder] = f"{holder} holds {holder.sound} of {len(entries(config))}"
+                self._tell_status()
+                with suppress(TimeoutError):
+                    async with asyncio.timeout(min(_GLANCE, retry - clock())):
+                        await reloaded.wait()
+        finally:
+            await end(*sweepers)
+
+    def _take_leave(self, holder: Holder, record: Path | None) -> None:
+        if record is None:
+            log.info("%s: gave up all that it held", holder)
+        else:
+            self.left_behind = True
+            log.warning("%s: the SA did not answer; the next agent will reclaim %s", holder, record)
+
+    def _tell_status(self) -> None:
+        status = "; ".join(self._standings.values()) or "no active port"
+        if status != self._status:
+            self._status = status
+            notify(f"STATUS={status}")
+
+
+def notify(*states: str) -> None:
+    """Tell systemd, if it started us, as sd_notify(3) does."""
+    if address := os.environ.get("NOTIFY_SOCKET"):
+        with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as link:
+            link.settimeout(1)
+            try:
+                abstract = address.startswith("@")
+                link.sendto("\n".join(states).encode(), f"\0{address[1:]}" if abstract else address)
+            except OSError as error:
+                log.warning("cannot tell systemd %s: %s", states[0], error)

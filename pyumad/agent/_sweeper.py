@@ -1,0 +1,52 @@
+"""Counters in files, for readers that have no access to the device."""
+
+import asyncio
+import math
+from contextlib import suppress
+
+from pyumad import aio
+from pyumad.agent._config import Sweeps
+from pyumad.agent._hosts import log
+from pyumad.errors import Error
+from pyumad.fabric._formats import save, write_atomically
+from pyumad.fabric._write_counters import prometheus_lines
+
+
+async def sweep(port: aio.Port, sweeps: Sweeps) -> None:
+    """Write the files at every interval, until cancelled.
+
+    A snapshot says when it was taken. Metrics do not, so they are removed rather than left stale.
+    """
+    clock, local = asyncio.get_running_loop().time, port._driver.local
+    snapshot, metrics = (sweeps.folder / f"{local.port_guid}.{end}" for end in ("json", "prom"))
+
+    def withdraw() -> None:
+        with suppress(OSError):
+            metrics.unlink()
+
+    failure: type[Exception] | None = None
+    try:
+        while True:
+            started = clock()
+            try:
+                local = port.local
+                counters = await (
+                    port.counters()
+                    if sweeps.of == "fabric"
+                    else port.counters(local.port_guid, port=local.port or None)
+                )
+                sweeps.folder.mkdir(parents=True, exist_ok=True)
+                if "json" in sweeps.formats:
+                    save(counters, snapshot)
+                if "prometheus" in sweeps.formats:
+                    write_atomically(metrics, prometheus_lines(counters, sweeper=local.port_guid))
+                failure = None
+            except (Error, OSError) as error:
+                withdraw()
+                if failure is not type(error) and port._driver.failure is None:
+                    log.warning("%s: cannot write counters, and will keep trying: %s", local, error)
+                failure = type(error)
+            # A sweep that overruns skips a turn, so that the fabric is never swept without a pause.
+            await asyncio.sleep(sweeps.interval - math.fmod(clock() - started, sweeps.interval))
+    finally:
+        withdraw()

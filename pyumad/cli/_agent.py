@@ -1,0 +1,209 @@
+"""`pyumad agent`."""
+
+import os
+import signal
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from pyumad.cli._common import F, Settings, common_options, pass_settings, seconds
+from pyumad.cli._output import PARTIAL, complain, show_json
+from pyumad.errors import NoPortError, OptionError
+from pyumad.wire._names import printable
+
+if TYPE_CHECKING:
+    from pyumad.transport import LocalPort
+
+_CONFIG = "/etc/pyumad/agent.toml"
+
+
+def _serving_options(function: F) -> F:
+    function = common_options()(function)
+    function = click.option(
+        "--runtime-folder",
+        metavar="FOLDER",
+        type=click.Path(file_okay=False, path_type=Path),
+        help="For the record of what is held. [default: /run/pyumad; with --sim, a temporary one]",
+    )(function)
+    return click.option(
+        "--config", metavar="FILE", default=_CONFIG, show_default=True, help="What to hold."
+    )(function)
+
+
+@click.group("agent")
+@common_options()
+def command() -> None:
+    """Hold groups and services, log events and publish counters, as ports come and go."""
+
+
+@command.command("run")
+@click.argument("device")
+@_serving_options
+@pass_settings
+def _run(settings: Settings, device: str, config: str, runtime_folder: Path | None) -> int:
+    """Serve one port until it is removed, or until SIGTERM. SIGHUP reloads the configuration.
+
+    DEVICE is a umad device such as umad0, ADAPTER:PORT, or a port GUID. A simulated host's first
+    port is umad0.
+    """
+    return _serve(settings, device, config, runtime_folder, None)
+
+
+@command.command("watch")
+@click.option(
+    "--rescan",
+    metavar="SECONDS",
+    type=seconds,
+    help="How often to look for ports that udev did not announce. [default: 5]",
+)
+@_serving_options
+@pass_settings
+def _watch(
+    settings: Settings, rescan: float | None, config: str, runtime_folder: Path | None
+) -> int:
+    """Serve every port as it comes and goes, where there is no systemd to start `agent run`.
+
+    -C and -P limit it to some ports.
+    """
+    if settings.capture:
+        raise OptionError("each port would overwrite the capture: use `pyumad agent run DEVICE`")
+    return _serve(settings, None, config, runtime_folder, rescan)
+
+
+@command.command("check")
+@click.argument("file", default=_CONFIG)
+@common_options()
+@pass_settings
+def _check(settings: Settings, file: str) -> None:
+    """Name the key and the cause of each mistake in a configuration. It needs no device."""
+    from pyumad.agent._config import load
+
+    config = load(file)
+    groups = [str(group.mgid) for group in config.groups]
+    services = [f"{service.id:#018x}" for service in config.services]
+    extras = {"events": bool(config.events), "counters": bool(config.counters)}
+    if settings.json:
+        show_json({"groups": groups, "services": services} | extras)
+    else:
+        counts = {"group": len(groups), "service": len(services)}
+        parts = [f"{count} {name}{'s' * (count != 1)}" for name, count in counts.items()]
+        print(f"{printable(file)} is good:", ", ".join([*parts, *filter(extras.get, extras)]))
+
+
+def _serve(
+    settings: Settings, name: str | None, config: str, folder: Path | None, rescan: float | None
+) -> int:
+    # Until the agent can reload, a hang-up must not end it. It has yet to read the file anyway.
+    with _hang_up_held() as hear_hang_up, ExitStack() as stack:
+        import asyncio
+        from tempfile import TemporaryDirectory
+
+        from pyumad.agent._hosts import host, unfit
+        from pyumad.agent._ledger import LedgerError
+        from pyumad.agent._stock import StockAgent, notify
+        from pyumad.agent._supervisor import RESCAN, Supervisor, until_signalled
+        from pyumad.errors import AccessError
+
+        if folder is None and settings.sim:  # a simulated port may have a real one's GUID
+            folder = Path(stack.enter_context(TemporaryDirectory(prefix="pyumad-agent-")))
+        agent = StockAgent(config, folder or _runtime_folder())
+        simulation = settings.simulation(realtime=True)
+        here = host(sim=simulation, sim_host=settings.sim_host, **settings.options())
+
+        def wanted(local: "LocalPort") -> bool:
+            return settings.ca in (None, local.ca) and settings.port in (None, local.port)
+
+        device = None
+        if name is not None:
+            ports = here.scan()
+            device = _device(name, {key: local for key, local in ports.items() if wanted(local)})
+            if cause := unfit(ports[device], list(ports.values())):
+                if not ports[device].mapped:
+                    raise NoPortError(cause)
+                complain(f"{ports[device]} needs no agent: {cause}")
+                agent.ready()  # udev starts a unit for every device, and this is no failure
+                return 0
+
+        async def serve() -> None:
+            asyncio.get_running_loop().add_signal_handler(signal.SIGHUP, agent.reload)
+            hear_hang_up()
+            supervisor = Supervisor(
+                here,
+                agent,
+                rescan=rescan or RESCAN,
+                wanted=wanted if device is None else lambda local: True,
+                fatal=(OptionError, AccessError, LedgerError) if device else (),
+                on_stop=lambda: notify("STOPPING=1"),
+            )
+            agent.ready()
+            await (supervisor.serve_one(device) if device else supervisor.serve())
+
+        stack.enter_context(_logging_to_stderr())
+        asyncio.run(until_signalled(serve(), settings.deadline))
+    return PARTIAL if agent.left_behind else 0
+
+
+def _device(name: str, ports: "dict[str, LocalPort]") -> str:
+    from pyumad.agent._config import Ports, port_name
+
+    if (device := os.path.basename(name.rstrip("/")).lower()) in ports:
+        return device
+    try:
+        named = Ports(frozenset([port_name(name)]))
+        fitting = [device for device, local in ports.items() if named.include(local)]
+    except ValueError:
+        fitting = []
+    if len(fitting) == 1:
+        return fitting[0]
+    choices = ", ".join(f"{device} ({ports[device]})" for device in fitting or ports)
+    if fitting:
+        raise OptionError(f"{name} has several ports; choose from {choices}")
+    remedy = f"choose from {choices}" if ports else "there is none at all. Is ib_umad loaded?"
+    raise NoPortError(f"there is no umad device {name!r}; {remedy}")
+
+
+def _runtime_folder() -> Path:
+    own = os.environ.get("XDG_RUNTIME_DIR") if os.geteuid() else None
+    return Path(own or "/run", "pyumad")
+
+
+@contextmanager
+def _hang_up_held() -> Iterator[Callable[[], object]]:
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGHUP])
+
+    def release() -> object:
+        return signal.pthread_sigmask(signal.SIG_SETMASK, before)
+
+    try:
+        yield release
+    finally:
+        release()
+
+
+@contextmanager
+def _logging_to_stderr() -> Iterator[None]:
+    import logging
+
+    journal = "JOURNAL_STREAM" in os.environ and not os.isatty(2)
+    priorities = {logging.INFO: 6, logging.WARNING: 4}
+
+    class Lines(logging.Formatter):
+        """The journal adds the time itself, and takes a priority from the start of each line."""
+
+        def format(self, record: logging.LogRecord) -> str:
+            time = self.formatTime(record, "%Y-%m-%dT%H:%M:%S%z")
+            start = f"<{priorities.get(record.levelno, 3)}>" if journal else f"{time} "
+            lines = super().format(record).split("\n")
+            return "\n".join(start + printable(line) for line in lines)
+
+    log, handler = logging.getLogger("pyumad"), logging.StreamHandler()
+    handler.setFormatter(Lines())
+    log.setLevel(logging.INFO)
+    log.addHandler(handler)
+    try:
+        yield
+    finally:
+        log.removeHandler(handler)
