@@ -158,7 +158,7 @@ class Supervisor:
         except self._fatal:
             raise
         except Exception as error:
-            if _stopping():
+            if (task := asyncio.current_task()) and task.cancelling():
                 _report(f"{device}: closing the port failed", error)
                 return False
             last = self._pauses.get(device, 0) if clock() - started < LONGEST_PAUSE else 0
@@ -173,17 +173,17 @@ class Supervisor:
 
 async def _until_removed(agent: Agent, port: aio.Port) -> None:
     """Run the agent, and wait on after its return. Raise if it fails while the port is there."""
-    driver = port._driver
+    driver, stopping = port._driver, False
 
     async def live() -> None:
         try:
             await agent(port)
         except Exception as error:
-            if not _stopping():
+            if not stopping:
                 raise
             if not isinstance(error, PortError):
                 _report(f"the agent of {driver.local} failed as it was being stopped", error)
-        if not _stopping():
+        if not stopping:
             await asyncio.Event().wait()
 
     async def outlast() -> None:
@@ -198,15 +198,11 @@ async def _until_removed(agent: Agent, port: aio.Port) -> None:
     except DeviceRemovedError:
         return
     finally:
+        stopping = True
         await end(life, port_life)
     raise (not life.cancelled() and life.exception()) or RuntimeError(
         "it raised CancelledError, though nobody was stopping it"
     )
-
-
-def _stopping() -> bool:
-    task = asyncio.current_task()
-    return task is not None and task.cancelling() > 0
 
 
 def _report(what: str, error: Exception) -> None:

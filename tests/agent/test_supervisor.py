@@ -110,6 +110,22 @@ async def test_a_crash_closes_the_port_and_the_pause_doubles(sim, observer, log,
     assert "Traceback" in log.text
 
 
+async def test_a_crash_within_a_task_group_is_reported_as_it_is(sim, log):
+    """Before Python 3.13, a task group leaves its task marked as being cancelled."""
+
+    async def child():
+        raise ZeroDivisionError("oops")
+
+    async def agent(port):
+        async with asyncio.TaskGroup() as group:
+            group.create_task(child())
+
+    async with serving(agent, sim):
+        await until(lambda: "starts again" in log.text)
+    assert "starts again in 1 s: unhandled errors in a TaskGroup" in log.text
+    assert "being stopped" not in log.text
+
+
 async def test_a_cancelled_error_that_escapes_is_a_crash(sim, log, short_pauses):
     async def agent(port):
         raise asyncio.CancelledError
