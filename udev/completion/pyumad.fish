@@ -1,0 +1,1 @@
+_PYUMAD_COMPLETE=fish_source pyumad | source
