@@ -126,7 +126,10 @@ def test_bash_completes_commands(root):
 
 @pytest.mark.timeout(900)
 @pytest.mark.parametrize("series", ["6.1", "6.12"])
-def test_dkms_builds_both_modules_from_the_installed_tree_alone(unpacked, tmp_path, series):
+def test_dkms_builds_both_modules_from_the_installed_tree_alone(
+    unpacked, tmp_path, monkeypatch, series
+):
+    monkeypatch.setenv("sign_file", "none")  # or DKMS makes a signing key in /var/lib/dkms
     kernel = Kernel(series)
     if missing := kernel.missing():
         pytest.skip(missing)
