@@ -42,7 +42,7 @@ fuzz:
 kmod:
 	$(MAKE) -C kmod
 
--include install.mk
+include install.mk
 
 clean:
 	rm -rf $(VENV) build dist *.egg-info
