@@ -6,7 +6,7 @@ from random import Random
 from typing import NamedTuple
 
 from pyumad.cm._check import check
-from pyumad.cm._connection import AsyncConnection, Connection, Handshake, exponent
+from pyumad.cm._connection import LONGEST_CLOSE, AsyncConnection, Connection, Handshake, exponent
 from pyumad.cm._errors import HandshakeTimeoutError, RejectedError
 from pyumad.cm._exchange import LONGEST_WAIT, Exchange, Surroundings
 from pyumad.cm._listener import (
@@ -26,7 +26,7 @@ from pyumad.engine._channel import Channel
 from pyumad.engine._driver import Driver
 from pyumad.engine._front import Blocking, blocking, blocking_opening, opening
 from pyumad.engine._sync import Signal
-from pyumad.errors import MethodOwnedError, OptionError
+from pyumad.errors import ClosedError, MethodOwnedError, OptionError
 from pyumad.sa import AsyncSAClient
 from pyumad.transport._registration import Registration
 from pyumad.wire import GID, GUID, Address, ManagementClass, Method, seconds
@@ -43,7 +43,6 @@ from pyumad.wire._cm_messages import (
 
 MAX_BACKLOG = 65536
 _MAX_RETRIES = 15
-_LONGEST_CLOSE = 15.0  # seconds. A peer chose its timers, and may not hold us up with them.
 
 
 class DatagramService(NamedTuple):
@@ -64,6 +63,7 @@ class AsyncCMClient:
         self._random = Random()
         self._listeners: dict[int, AsyncListener] = {}
         self._advertised: dict[int, Callable[[SIDR_REQ], SIDR_REP]] = {}
+        self._closing = False
 
     async def route(
         self,
@@ -152,7 +152,7 @@ class AsyncCMClient:
         if route.alternate:
             request = request.replace(alternate=route.alternate.request)
 
-        self._driver.check()
+        self._check()
         exchange = manager.connect(request, route.messages, round_trip)
         exchange.detour = route.alternate and route.alternate.messages
         handshake = Handshake(self._driver, exchange)
@@ -209,7 +209,7 @@ class AsyncCMClient:
         wait, retries = self._patience(timeout, retries)
         request, manager = SIDR_REQ(service_id=service_id, private_data=private_data), self._manager
         route = to if isinstance(to, Route) else await self.route(to, alternate=False)
-        self._driver.check()
+        self._check()
         each = seconds(wait) + 2 * seconds(route.packet_lifetime)
         exchange = manager.resolve(request.replace(pkey=route.pkey), route.messages, each, retries)
         handshake = Handshake(self._driver, exchange)
@@ -273,7 +273,8 @@ class AsyncCMClient:
                 f"another connection manager has {port}, and a port can have only one. It is "
                 "usually the kernel's ib_cm module, which IPoIB and the RDMA CM load: see "
                 "`lsmod | grep ib_cm`. On a host that can do without them, unload those and then "
-                "ib_cm with `modprobe -r`. `pyumad cm route` and `cm check` work regardless."
+                "ib_cm with `modprobe -r`. Otherwise it is another program, or an earlier open() "
+                "of the port in this one. `pyumad cm route` and `cm check` work regardless."
             ) from None
         surroundings = Surroundings(channel.post, driver.call_later)
         guid = port.node_guid or GUID()
@@ -286,8 +287,14 @@ class AsyncCMClient:
         REQ(service_id=service_id)  # refuses one that does not fit
         if taken:
             raise OptionError(f"this port already serves service ID {service_id:#x}")
-        self._driver.check()
+        self._check()
         _ = self._manager
+
+    def _check(self) -> None:
+        """What began while the port awaited its last DREPs would never be ended."""
+        self._driver.check()
+        if self._closing:
+            raise ClosedError(f"{self._driver.local} is being closed")
 
     def _patience(self, timeout: float | None, retries: int | None) -> tuple[int, int]:
         options = self._driver.options
@@ -307,6 +314,7 @@ class AsyncCMClient:
 
     async def _end_all(self) -> None:
         """Disconnect everything at once, so that dead peers time out together."""
+        self._closing = True
         for listener in list(self._listeners.values()):
             await listener.close()
         unconfirmed: set[Exchange] = set()
@@ -321,7 +329,7 @@ class AsyncCMClient:
             if exchange.state is State.DREQ_SENT:
                 unconfirmed.add(exchange)
                 exchange.watchers.append(partial(note, exchange))
-        await changed.until(lambda: not unconfirmed, _LONGEST_CLOSE)
+        await changed.until(lambda: not unconfirmed, LONGEST_CLOSE)
 
 
 class CMClient(Blocking[AsyncCMClient]):

@@ -11,6 +11,8 @@ from pyumad.errors import OptionError
 from pyumad.wire import GID, Record, seconds
 from pyumad.wire._cm_messages import DREQ, MRA, REJ, REP, REQ, RTU, RejectReason
 
+LONGEST_CLOSE = 15.0  # seconds. A peer chose its timers, and may not hold us up with them.
+
 
 def exponent(time: float) -> int:
     """The least timeout field that stands for at least `time` seconds."""
@@ -168,7 +170,9 @@ class AsyncConnection(AsyncResource):
         return any(name in self.private_data for name in ("DREQ", "DREP", "REJ"))
 
     async def close(self) -> None:
-        await self.disconnect()
+        self._handshake.give_up()
+        if self._driver.failure is None:
+            await self.wait_closed(timeout=LONGEST_CLOSE)
 
     def __repr__(self) -> str:
         return f"<Connection with {self.remote_gid} QP {self.qp.dest_qp_num}, {self.state}>"

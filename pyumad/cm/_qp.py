@@ -150,8 +150,11 @@ def attributes(
     request: REQ, reply: REP, legs: list[Leg], pkey_index: int, *, passive: bool
 ) -> QPAttributes:
     ours, theirs = (reply, request) if passive else (request, reply)
-    # The REP has the last word on both depths.
-    depths = reply.initiator_depth, reply.responder_resources
+    # A REP may lower both depths. Were it to raise one, it could grant itself reads and atomics.
+    depths = (
+        min(reply.initiator_depth, request.responder_resources),
+        min(reply.responder_resources, request.initiator_depth),
+    )
     initiator_depth, responder_resources = depths if passive else reversed(depths)
     reads = _REMOTE_READ | _REMOTE_ATOMIC if responder_resources else 0
     primary = legs[0]

@@ -159,6 +159,8 @@ class Planner:
         own = self._driver.local.gid
         where = "" if pkey is None else f" in partition {pkey:#06x}"
         opening = f"there is no route to {destination}{where}"
+        if pkey is not None and self._driver.refresh().pkey_index(pkey) is None:
+            return f"{opening}: {self._driver.local} is not in it. Name a partition that it is in."
         if gid is None or own is None or gid.prefix in (own.prefix, DEFAULT_GID_PREFIX):
             return f"{opening}: the SA knows no such port, or none that shares a partition with us."
         return (

@@ -91,6 +91,7 @@ def test_connect_warns_when_the_rep_shows_that_data_would_be_dropped():
     [
         (["route", "fec0:0:0:9::1"], 1, "prefix routes file"),
         (["check", "fec0:0:0:9::1"], 1, "no route"),
+        (["route", "b1", "--pkey", "0x8005"], 1, "port 1 is not in it"),
         (["route", "nobody"], 1, "nobody"),
         (["connect", "a2"], 1, "no REP came"),
         (["route", "b1", "--mtu", "1500"], 2, "256, 512"),

@@ -351,5 +351,40 @@ def test_routes_need_no_class_and_connecting_says_who_has_it(sim, a1, peer):
     with pyumad.open(sim=sim) as second:
         assert second.cm.route(GIDS["b1"]).routed
         assert len(second.cm.check(GIDS["b1"])) == 3
-        with pytest.raises(MethodOwnedError, match=r"ib_cm.*modprobe -r"):
+        with pytest.raises(MethodOwnedError, match=r"ib_cm.*modprobe -r.*earlier open"):
             second.cm.connect(GIDS["b1"], SERVICE, qpn=11)
+
+
+def test_a_rep_cannot_take_more_than_the_req_offered(a1, a2):
+    peer = RawPeer(a2, lid=1)
+    with ThreadPoolExecutor(1) as pool:
+        connecting = pool.submit(a1.cm.connect, "a2", SERVICE, qpn=11, initiator_depth=2)
+        ids = {"local_id": 7, "remote_id": peer.receive(timeout=60).local_id}
+        peer.send(REP(qpn=22, initiator_depth=16, responder_resources=16, **ids))
+        qp = connecting.result().qp
+    assert (qp.max_rd_atomic, qp.max_dest_rd_atomic) == (2, 0)
+    assert qp.qp_access_flags == 2  # IBV_ACCESS_REMOTE_WRITE: no reads, and no atomics
+
+
+def test_a_silent_peers_timers_do_not_hold_up_a_close(a2, peer, listener):
+    peer.send(request(local_response_timeout=31, max_retries=15))
+    connection = listener.receive().accept(qpn=22, wait=False)
+    connection.establish()
+    began = a2._driver.now()
+    connection.close()
+    assert a2._driver.now() - began < 137
+    assert connection.state is State.DREQ_SENT
+
+
+@in_a_loop
+async def test_nothing_begins_on_a_port_that_is_closing(sim):
+    async with ports(sim) as (x, y):
+        listener = await y.cm.listen(SERVICE)
+        await connected(x, listener, "a2")
+        with sim.faults.drop(carries(DREP), count=None), sim.tap((frames := []).append):
+            ends = await asyncio.gather(
+                x.cm.connect("a2", SERVICE, qpn=12), x.close(), x.cm.listen(SERVICE),
+                return_exceptions=True,
+            )  # fmt: skip
+        assert "REQ" not in names(frames)
+        assert [type(end) for end in ends] == [ClosedError, type(None), ClosedError]
