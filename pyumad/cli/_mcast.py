@@ -41,7 +41,7 @@ def _group(name: str) -> str:
     """An IPv4 address stands for its IPoIB group. An IPv6 one cannot be told from an MGID."""
     from pyumad.multicast import ipoib_mgid
 
-    return name if ":" in name or "." not in name else str(ipoib_mgid(name))
+    return name if ":" in name or "." not in name else str(ipoib_mgid(name.strip()))
 
 
 @click.group("mcast")
@@ -106,12 +106,12 @@ def _join(
     values["create"] |= new
     if fit and not values["create"]:
         raise OptionError("--fit shapes a new group, so it needs --create")
-    policy = Policy.load(policy_file) if policy_file else None
+    policy = None if policy_file is None else Policy.load(policy_file)
     names = [mapped_name(settings, name) for name in fit]
     with stop_signals_interrupt(), settings.open(realtime=not keep) as port:
         member = port.multicast.join(
             None if new else _group(mgid),
-            state=",".join(states) or "full_member",
+            state=",".join(states or ["full_member"]),
             policy=policy,
             fit="all" if "all" in map(str.lower, names) else names,
             force_leave=force,
@@ -157,8 +157,9 @@ def _hold(member: "Membership", *, as_json: bool) -> None:
 @pass_settings
 def _leave(settings: Settings, mgid: str, states: Sequence[str], force: bool) -> None:
     """Leave a group, whichever program on this port joined it."""
+    state = ",".join(states) if states else None
     with settings.open() as port:
-        left = port.multicast.leave(_group(mgid), state=",".join(states) or None, force=force)
+        left = port.multicast.leave(_group(mgid), state=state, force=force)
     if settings.json:
         show_json({"mgid": str(GID(_group(mgid).strip())), "join_state": list(map(str, left))})
     elif left:

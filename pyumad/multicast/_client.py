@@ -91,6 +91,7 @@ class AsyncMulticastClient:
         wish = Wish(mgid, state, values, create=create, policy=policy, fit=fit)
         claim = Claim(wish, leaves=force_leave or not _mgid.is_ipoib(wish.mgid))
         with self._using(wish.mgid) as group:
+            group.keeper.check()
             async with group.lock:
                 await group.add(claim, adopt=adopt)
         return AsyncMembership(group, claim)

@@ -13,7 +13,7 @@ from pyumad.errors import Error, RequestError
 from pyumad.multicast import _mgid, _rules
 from pyumad.multicast._desk import Desk
 from pyumad.multicast._diagnosis import diagnose
-from pyumad.multicast._errors import NoGroupError, PortLimitError
+from pyumad.multicast._errors import ForbiddenError, NoGroupError, PortLimitError
 from pyumad.multicast._rules import NO_STATE, Request
 from pyumad.multicast._wish import Wish
 from pyumad.sa import SAError
@@ -39,6 +39,7 @@ class Group(Holding):
         self.joining = 0
         self.owned = NO_STATE
         self._superseded = False  # a new SM has assigned its MGID to another group of ours
+        self._counted = False  # a restoration, since the last look
 
     @property
     def wanted(self) -> JoinState:
@@ -71,11 +72,15 @@ class Group(Holding):
         await self._drop_surplus()
         # Full members first, since only they can bring the group back.
         claims = sorted(self.claims, key=lambda claim: not claim.wish.state & _rules.FULL_STATES)
-        lost = any(claim.wish.state not in self.record.join_state for claim in claims)
+        refusals = []
         for claim in claims:
             if claim in self.claims and claim.wish.state not in self.record.join_state:
-                await self._restore(claim)
-        self.restorations += lost
+                try:
+                    await self._restore(claim)
+                except (SAError, ForbiddenError) as refusal:  # the next may ask for less
+                    refusals.append(refusal)
+        if refusals:
+            raise refusals[0]
 
     def abandon(self) -> None:
         self.claims.clear()
@@ -91,8 +96,17 @@ class Group(Holding):
         found = None
         if not self._superseded:
             found = await self._desk.membership(self.mgid, self.record.join_state)
-        self.record = found or self.record.replace(join_state=NO_STATE)
+        self._counted = False
+        self._see(found or self.record.replace(join_state=NO_STATE))
         self.owned &= self.record.join_state
+
+    def _see(self, record: MCMemberRecord) -> None:
+        """A restoration shows in the record, whoever joined again and whether or not we heard."""
+        before, self.record = self.record, record
+        unbroken = before.join_state if before.mlid == record.mlid else NO_STATE
+        if self.wanted & record.join_state & ~unbroken and not self._counted:
+            self._counted = True
+            self.restorations += 1
 
     async def _drop_surplus(self) -> None:
         surplus = self.owned & ~self.wanted
@@ -185,7 +199,7 @@ class Group(Holding):
         if claim.leaves and request.record.mgid != _mgid.UNASSIGNED:
             self.owned |= claim.wish.state & ~self.record.join_state  # even if no answer comes
         try:
-            self.record = await self._desk.join(request)
+            self._see(await self._desk.join(request))
         except SAError as refusal:
             self.owned = before
             raise await diagnose(self._desk, claim.wish, request, refusal) from None

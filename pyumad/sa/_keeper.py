@@ -12,7 +12,7 @@ from typing import Any, Generic, TypeVar
 from pyumad.engine._driver import Driver
 from pyumad.engine._front import AsyncResource, Resource
 from pyumad.engine._sync import Lock, Signal
-from pyumad.errors import DeviceRemovedError, Error, OptionError, PortDownError
+from pyumad.errors import ClosedError, DeviceRemovedError, Error, OptionError, PortDownError
 from pyumad.sa._connection import ABSENT, Connection
 
 INTERVAL = 10.0
@@ -68,6 +68,11 @@ class Keeper:
         self._interval = seconds
         for holding in self._due:
             self.add(holding)
+
+    def check(self) -> None:
+        """Call this before wanting anything new, which a closing port would leave behind."""
+        if self._closing:
+            raise ClosedError(f"{self.driver.local} is being closed")
 
     def add(self, holding: Holding) -> None:
         """Look after it until it is idle. Call this before the request that may take effect."""

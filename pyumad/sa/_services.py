@@ -30,6 +30,7 @@ class Services:
         blank = ServiceRecord(service_id=service_id, pkey=pkey, gid=self.connection.gid())
         record = _changed(blank, content)
         await self._make_way(service_id, pkey)
+        self.keeper.check()
         offer = self.offers[service_id, pkey] = Offer(self, record)
         self.keeper.add(offer)
         try:
@@ -84,6 +85,7 @@ class Offer(Holding):
         self.record = record
         self.wanted = True
         self.sent = False  # so the SA may hold it
+        self._lost = False  # and not yet known to be back
 
     @property
     def idle(self) -> bool:
@@ -113,11 +115,11 @@ class Offer(Holding):
         try:
             await self._services.ask(Method.GET, self.record)
         except NoRecordsError:
+            self._lost = True
+        if self._lost or self.record.lease != FOR_EVER:
             await self.publish(self.record)
-            self.restorations += 1
-        else:
-            if self.record.lease != FOR_EVER:
-                await self.publish(self.record)
+        self.restorations += self._lost
+        self._lost = False
 
     def abandon(self) -> None:
         self.wanted = False

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING
 from pyumad.engine._channel import Channel, only
 from pyumad.engine._front import blocking
 from pyumad.engine._sync import Mailbox
-from pyumad.errors import OptionError
+from pyumad.errors import MethodOwnedError, OptionError
 from pyumad.sa._connection import CLASS_VERSION, Connection
 from pyumad.sa._errors import InvalidRequestError
 from pyumad.sa._keeper import AsyncHandle, Handle, Holding, Keeper
@@ -68,7 +68,7 @@ def trap_numbers(traps: Iterable[int | str] | int | str | None) -> frozenset[int
         except ValueError as error:
             raise OptionError(f"there is no trap {trap!r}: {error}, or a number") from None
         if not 0 <= number < ANY:
-            raise OptionError(f"a trap's number is 0 to {ANY - 1}, not {number}")
+            raise OptionError(f"a trap's number is 0 to {ANY - 1}, not {number:d}")
         if len(numbers) > _MAX_TRAPS:
             raise OptionError(f"name at most {_MAX_TRAPS} traps, or none to get them all")
     if not numbers:
@@ -87,13 +87,12 @@ class Reports(Holding):
         self._made: dict[InformInfo, int | None] = {}  # with our LID then; None if unconfirmed
         self._seen: dict[tuple[int, Notice], None] = {}
         self._refreshed = -math.inf
+        self._lost = False  # and not yet known to be back
 
     async def subscribe(self, traps: frozenset[int] | None) -> AsyncSubscription:
+        self.keeper.check()
         if self._channel is None:
-            registration = Registration(
-                ManagementClass.SA, CLASS_VERSION, frozenset({Method.REPORT})
-            )
-            self._channel = Channel(self.keeper.driver, registration, listener=self._on_report)
+            self._channel = self._register()
         subscriber = AsyncSubscription(self, traps)
         self.subscribers.append(subscriber)
         self.keeper.add(self)
@@ -106,6 +105,19 @@ class Reports(Holding):
             raise
         return subscriber
 
+    def _register(self) -> Channel:
+        driver = self.keeper.driver
+        registration = Registration(ManagementClass.SA, CLASS_VERSION, frozenset({Method.REPORT}))
+        try:
+            return Channel(driver, registration, listener=self._on_report)
+        except MethodOwnedError:
+            raise MethodOwnedError(
+                f"cannot subscribe on {driver.local}: its Reports have one owner, and go to "
+                "another subscriber. If that is an earlier open() of the port in this process, "
+                "subscribe through that one, which serves any number. If it is another program, "
+                "such as `pyumad sa watch`, stop it or use another port."
+            ) from None
+
     @property
     def idle(self) -> bool:
         return not (self.subscribers or self._made)
@@ -116,12 +128,13 @@ class Reports(Holding):
         changing = wanted != list(self._made) or None in self._made.values()
         # The SA sends to the LID that subscribed, and lists a subscription from an older one too.
         absent = [info for info in wanted if info not in listed or self._made.get(info) != lid]
-        lost = any(self._made.get(info) for info in absent)
-        if lost:  # a new SM repeats none of the old one's Reports, but may use their TIDs
-            self._seen.clear()
+        if any(self._made.get(info) for info in absent):
+            self._lost = True
+            self._seen.clear()  # a new SM repeats none of the old one's Reports, but may reuse TIDs
         for info in absent:
             await self._add(info, lid)
-        self.restorations += lost
+        self.restorations += self._lost
+        self._lost = False
         if changing:
             # We own the port's Reports, so whatever else is listed was left by a killed process.
             for info in dict.fromkeys([*self._made, *listed]):

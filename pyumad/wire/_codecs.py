@@ -142,7 +142,11 @@ class Quantity(Codec):
         return self._codes[value]
 
     def parse(self, text: str) -> float | None:
-        return self.decode(self.encode(float(text)))
+        try:
+            amount = float(text)
+        except ValueError:
+            amount = -1  # which `encode` refuses, naming the choices
+        return self.decode(self.encode(amount))
 
     def to_text(self, value: float | None, width: int) -> str:
         return "-" if value is None else str(value)

@@ -94,12 +94,20 @@ def test_an_ipv4_address_stands_for_its_ipoib_group_which_needs_force_to_leave()
         (("mcast", "join", MGID, "--state", "boss"), "full_member"),
         (("mcast", "join", MGID, "--fit", "all"), "--create"),
         (("mcast", "list", "--mtu", "1500"), "1024, 2048"),
+        (("mcast", "list", "--mtu", "2k"), "1024, 2048"),
+        (("mcast", "leave", MGID, "--state", ""), "full_member"),
+        (("mcast", "join", MGID, "--keep", "--state", ""), "full_member"),
+        (("sa", "watch", "--trap", "70000"), "not 70000"),
         (("sa", "watch", "--trap", "fire"), "gid_in_service"),
     ],
 )
 def test_a_mistake_is_wrong_usage(arguments, words):
     result = pyumad(*arguments)
     assert (result.status, words in result.err) == (2, True), result.err
+
+
+def test_an_empty_policy_name_does_not_mean_no_policy():
+    assert pyumad("mcast", "join", MGID, "--create", "--keep", "--policy", "").status == 1
 
 
 def test_watch_prints_an_object_for_each_event(sim, port):

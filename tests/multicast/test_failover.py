@@ -7,9 +7,16 @@ import pytest
 
 import pyumad
 from pyumad import multicast
-from pyumad.errors import DeviceRemovedError, OptionError, UnsupportedError
+from pyumad.errors import (
+    ClosedError,
+    DeviceRemovedError,
+    NoAnswerError,
+    OptionError,
+    UnsupportedError,
+)
 from pyumad.sa import Trap
 from pyumad.sim import Simulation
+from pyumad.wire import Method
 
 MGID = "ff12:1234::1"
 CHANGES = pytest.mark.parametrize("new_sm", [None, "storage2"], ids=["restart", "failover"])
@@ -214,3 +221,66 @@ def test_nothing_is_lost_or_left_behind_on_a_lossy_fabric(seed):
 def test_the_interval_must_make_sense(port, seconds):
     with pytest.raises(OptionError):
         port.sa.verify_every(seconds)
+
+
+@pytest.mark.parametrize("which", range(3), ids=["membership", "service", "subscription"])
+def test_a_restoration_counts_although_its_answer_was_lost(sim, port, which):
+    handle = [
+        lambda: port.multicast.join(MGID, create=True),
+        lambda: port.sa.register_service(1, "kept"),
+        lambda: port.sa.subscribe(65),
+    ][which]()
+    sets = set()
+
+    def answers_a_set(frame):
+        header = frame.mad.header
+        if header.method is Method.SET:
+            sets.add(header.tid)
+        return frame.mad.is_response() and header.tid in sets
+
+    sim.start_sm()
+    with sim.faults.drop(answers_a_set, count=None), pytest.raises(NoAnswerError):
+        port.sa.verify()
+    port.sa.verify()
+    port.sa.verify()
+    assert (handle.restorations, handle.error) == (1, None)
+
+
+@pytest.mark.parametrize("same_open", [True, False], ids=["this open", "another process"])
+def test_a_new_mlid_counts_although_another_user_joined_again_first(
+    sim, port, open_host, same_open
+):
+    member = port.multicast.join(MGID, create=True)
+    sim.start_sm()
+    open_host("gpu1").multicast.join("ff12::2", create=True)  # it takes the MLID
+    later = (port if same_open else open_host()).multicast.join(MGID, create=True)
+    port.sa.verify()
+    assert (member.mlid, member.restorations, later.restorations) == (0xC002, 1, 0)
+
+
+def test_a_membership_that_cannot_come_back_does_not_keep_the_others_out(sim, port, open_host):
+    port.multicast.join(MGID, create=True, mtu=1024)
+    easy = port.multicast.join(MGID, state="non_member")
+    sim.start_sm()
+    open_host("gpu1").multicast.join(MGID, create=True, mtu=2048)
+    for _ in range(2):
+        with pytest.raises(multicast.MismatchError):
+            port.sa.verify()
+    assert (port.multicast.held(MGID), easy.restorations) == (2, 1)
+
+
+def test_nothing_is_taken_up_by_a_port_that_is_closing(sim, open_host):
+    async def scenario():
+        port = await pyumad.aio.open(sim=sim)
+        await port.multicast.join(MGID, create=True)
+        sim.faults.drop(lambda frame: frame.mad.header.method is Method.DELETE)
+        late = (
+            port.multicast.join("ff12::2", create=True),
+            port.sa.register_service(1, "late"),
+            port.sa.subscribe(65),
+        )
+        return await asyncio.gather(port.close(), *late, return_exceptions=True)
+
+    _, *ends = asyncio.run(scenario())
+    assert holdings(open_host()) == ([], [], [])
+    assert [type(end) for end in ends] == [ClosedError] * 3
