@@ -16,6 +16,14 @@ static u8 data_offset_of(const u8 *mad)
 	return rmpp_data_offset(mad[RMPP_AT_CLASS]);
 }
 
+/* Whether a packet is meant to open a transfer, even if it is malformed. */
+static bool is_opening(const struct rmpp_header *hdr)
+{
+	if (hdr->type >= RMPP_TYPE_ACK && hdr->type <= RMPP_TYPE_ABORT)
+		return false;
+	return hdr->segment == 1 || (hdr->flags & RMPP_FLAG_FIRST);
+}
+
 static bool is_two_sided(const struct rmpp_transaction *t)
 {
 	return t->key.ours && t->outgoing.timeout_ms;
@@ -371,9 +379,11 @@ enum rmpp_verdict rmpp_endpoint_receive(struct rmpp_endpoint *ep,
 		return RMPP_INVALID;
 
 	status = rmpp_parse(segment->mad, &hdr);
-	if (!status && !t && hdr.type == RMPP_TYPE_DATA && hdr.segment == 1) {
+	if (!t && is_opening(&hdr)) {
 		t = rmpp_table_add(ep, &key);
-		if (!t)
+		if (t && status)	/* only so that the host hears of the fault */
+			begin_receive(ep, t, segment, &hdr, now);
+		else if (!t && !status)
 			status = RMPP_STATUS_NO_RESOURCES;
 	}
 	if (!status && t)

@@ -247,6 +247,25 @@ def test_receiver_aborts_on_a_violation(fault, status):
 
 
 @pytest.mark.parametrize(
+    ("fault", "status"),
+    [
+        (packet(DATA, 1, 220, flags=FIRST), 119),
+        (packet(DATA, 1, 660), 120),
+        (packet(DATA, 0, 660, flags=FIRST), 120),
+        (packet(0, 1, 660, flags=FIRST), 121),
+        (packet(DATA, 1, 660, flags=FIRST, status=1), 124),
+        (packet(DATA, 1, 20, flags=FIRST | LAST, version=0), 125),
+    ],
+)
+def test_the_requester_hears_why_an_answer_was_refused_at_its_first_segment(fault, status):
+    endpoint = Endpoint()
+    assert replies(endpoint, fault) == [(ABORT, ACTIVE, status, 0, 0)]
+    report = endpoint.take_arrived()[-1]
+    assert (report.outcome, report.code, report.token) == (Outcome.ABORTED, status, TID)
+    assert endpoint.open_transfers == endpoint.held_bytes == endpoint.remembered == 0
+
+
+@pytest.mark.parametrize(
     ("segment", "window_last", "ack_status", "status"),
     [(1, 0, 0, 122), (2, 9, 0, 123), (1, 9, 1, 124)],
 )
