@@ -90,7 +90,8 @@ static bool on_grow(struct rmpp_endpoint *ep, struct rmpp_message *message, u32 
 {
 	struct rmpp_parcel *parcel = parcel_of(message);
 
-	if (!rmpp_parcel_grow(parcel, size))
+	/* Else each transfer that began in good time could add a whole message. */
+	if (rmpp_ring_is_full(ep->host) || !rmpp_parcel_grow(parcel, size))
 		return false;
 	message->mad = parcel->mad;
 	return true;

@@ -71,7 +71,7 @@ static void discard(struct rmpp_file *file, struct rmpp_parcel *parcel)
 	rmpp_parcel_free(parcel);
 }
 
-/* The user is not reading. No more work may start until that changes. */
+/* The user is not reading. No work may start or grow until that changes. */
 bool rmpp_ring_is_full(const struct rmpp_file *file)
 {
 	return file->unread_bytes >= file->ep.limits.max_bytes;

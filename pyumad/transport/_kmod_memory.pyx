@@ -24,6 +24,7 @@ cdef extern from "<sys/mman.h>" nogil:
 
 
 cdef object attached = WeakSet()
+cdef int forks = 0  # under way: other threads run between the hooks and the fork itself
 
 
 cdef void *map_memory(int flags, int fd) except NULL:
@@ -66,6 +67,7 @@ cdef class SharedMemory:
         cdef Mad mad
         if size < HEADER_SIZE or <size_t>offset + size > sizeof(self.shared.blocks):
             raise PortError("this process has overwritten the memory it shares with pyumad_rmpp")
+        lend = lend and not forks  # a new view would be missing from the child's copy
         if lend and (self.views[block] or self.held_blocks < PYUMAD_RMPP_BLOCKS // 2):
             lease = Lease.__new__(Lease)
             lease.memory, lease.block = self, block
@@ -120,18 +122,28 @@ cdef class SharedMemory:
 # The parent may release a block that its child still views, so the child gets a copy.
 
 def before_fork():
+    global forks
+    forks += 1
     for memory in attached:
         (<SharedMemory>memory).make_twin()
 
 
 def after_fork_in_parent():
+    global forks
+    forks = max(0, forks - 1)  # this module may have been imported after the fork began
     for memory in attached:
-        (<SharedMemory>memory).drop_twin()
+        if not forks:
+            (<SharedMemory>memory).drop_twin()
 
 
 def after_fork_in_child():
+    global forks
+    forks = 0
+    cdef SharedMemory memory
     for memory in list(attached):
-        (<SharedMemory>memory).become_twin()
+        if not memory.twin:  # opened after the fork began
+            memory.make_twin()
+        memory.become_twin()
 
 
 os.register_at_fork(

@@ -23,6 +23,7 @@ from pyumad.cli._ports import command as ports_command
 from pyumad.errors import AccessError, DeviceRemovedError, Error, MethodOwnedError, OptionError
 from pyumad.rmpp import Limits
 from pyumad.sim._hca import HcaFrame, Kind
+from pyumad.transport import _kmod_memory
 from pyumad.transport._device import Device
 from pyumad.transport._kmod import Kmod
 from pyumad.transport._open import kmod_device
@@ -236,6 +237,35 @@ def single(tid):
     )
 
 
+@pytest.mark.parametrize("overlapping", [False, True])
+def test_a_child_keeps_what_another_thread_received_during_the_fork(hca, overlapping):
+    """The steps of os.fork, one by one: other threads may run between its hooks and the fork."""
+    reader, writer = os.pipe()
+    with transport(hca) as kmod:
+        kmod.register(SERVER)
+        inject(hca, single(6))
+        mads = take(kmod, 1)
+        _kmod_memory.before_fork()
+        if overlapping:
+            _kmod_memory.before_fork()
+            _kmod_memory.after_fork_in_parent()
+        inject(hca, single(7))
+        mads += take(kmod, 1)
+        if not (child := ctypes.PyDLL(None).fork()):
+            try:
+                _kmod_memory.after_fork_in_child()
+                os.write(writer, b"".join(map(data_of, mads)))
+            finally:
+                os._exit(0)
+        _kmod_memory.after_fork_in_parent()
+        os.close(writer)
+        os.waitpid(child, 0)
+        with open(reader, "rb") as pipe:
+            assert pipe.read() == (6).to_bytes(4) + (7).to_bytes(4)
+        inject(hca, single(8))
+        assert address_of(*take(kmod, 1)) in mapped_ranges()[0]
+
+
 def test_more_messages_than_the_ring_has_slots_wait_their_turn(hca):
     with transport(hca) as kmod:
         kmod.register(SERVER)
@@ -255,6 +285,23 @@ def test_a_file_that_is_not_read_stops_senders_at_its_cap(hca):
         assert len(take(kmod, taken)) == taken
         inject(hca, single(9999))
         assert wire(hca, 1)[0].type == ACK
+
+
+def test_transfers_opened_early_cannot_fill_an_unread_file_past_its_cap(hca):
+    cap, segments, tids = 60_000, 50, range(5000, 5020)
+
+    def segment(tid, number):
+        flags, length = {1: (FIRST, 220 * segments), segments: (LAST, 220)}.get(number, (0, 0))
+        return packet(DATA, number, length, flags=flags, method=SEND, cls=VENDOR, tid=tid)
+
+    with transport(hca, total_bytes=cap) as kmod:
+        kmod.register(SERVER)
+        inject(hca, *(segment(tid, 1) for tid in tids), *map(single, range(1024)))
+        assert {reply.type for reply in wire(hca, len(tids) + 1024)} == {ACK}
+        inject(hca, *(segment(tid, n) for tid in tids for n in range(2, segments + 1)))
+        types = [reply.type for reply in wire(hca, len(tids))]
+        assert set(types) == {ACK, STOP}
+        assert types.count(ACK) * segments * 216 <= 2 * cap
 
 
 def test_a_limit_above_the_modules_cap_is_refused(hca):
