@@ -12,6 +12,7 @@ import select
 import signal
 import struct
 import threading
+from collections import Counter
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
@@ -31,7 +32,7 @@ from pyumad.transport._registration import Registration
 from pyumad.wire import Address
 from pyumad.wire._mad import Outcome
 from tests.rigs.guest.rmpp import LID, lone_adapter, serving
-from tests.rigs.guest.system import PATIENCE, umad_device, unload, until
+from tests.rigs.guest.system import PATIENCE, allocations_by_stack, load, umad_device, unload, until
 from tests.rigs.rmpp import (
     ACK,
     DATA,
@@ -58,19 +59,20 @@ NOBODY = 65534
 
 
 def allocations():
-    """The stacks of the module's live kmalloc objects, but for sysfs's, which dentries may keep."""
-    traces = Path("/sys/kernel/debug/slab").glob("kmalloc-*/alloc_traces")
-    stacks = [stack for trace in traces for stack in trace.read_text().split("\n\n")]
-    ours = [stack for stack in stacks if "[pyumad_rmpp]" in stack]
-    return [stack for stack in ours if "do_one_initcall" not in stack and "device_add" not in stack]
+    """The module's live kmalloc objects, but for sysfs's, which dentries may keep."""
+    stacks = allocations_by_stack("pyumad_rmpp")
+    return Counter({stack: count for stack, count in stacks.items() if "device_add" not in stack})
 
 
 @pytest.fixture
 def hca():
     """Whatever the test did, the module must hold nothing afterwards, and unload."""
+    load("pyumad_rmpp")
+    # What another module's freed init section allocated is put down to the next at its address.
+    before = allocations()
     with lone_adapter() as hca:
         yield hca
-    until(lambda: not allocations(), "the module to free its memory", patience=20)
+    until(lambda: not allocations() - before, "the module to free its memory", patience=20)
     unload("pyumad_rmpp")
 
 

@@ -2,6 +2,7 @@
 
 import subprocess
 import time
+from collections import Counter
 from pathlib import Path
 
 from tests.rigs.guest import INSIDE
@@ -53,8 +54,8 @@ def hca_counters(ca, port=1):
     return {file.name: count for file in files if (count := int(file.read_text()))}
 
 
-def live_allocations(*modules):
-    """How many kmalloc objects exist that have one of these modules in their allocation's stack."""
+def allocations_by_stack(*modules):
+    """How many kmalloc objects exist for each allocating stack that has one of these modules."""
     marks = [f"[{module}]" for module in modules]
     traces = Path("/sys/kernel/debug/slab").glob("kmalloc-*/alloc_traces")
     entries = [entry for trace in traces for entry in trace.read_text().split("\n\n")]
@@ -62,4 +63,13 @@ def live_allocations(*modules):
     # The directory cache keeps the names of removed sysfs files, and a stack from a module's freed
     # init section is put down to whichever module came to lie there.
     noise = "__kernfs_new_node", "do_one_initcall"
-    return sum(int(entry.split()[0]) for entry in ours if not any(word in entry for word in noise))
+    counts = Counter()
+    for entry in ours:
+        if not any(word in entry for word in noise):
+            summary, _, stack = entry.strip().partition("\n")
+            counts[stack] += int(summary.split()[0])
+    return counts
+
+
+def live_allocations(*modules):
+    return allocations_by_stack(*modules).total()
