@@ -12,7 +12,7 @@ from bench._figure import Figure
 from pyumad.wire import NodeInfo
 from tests.rigs.ibsim import ROOT, Ibsim
 
-LID, COUNT, RUNS = 9, 30_000, 9
+LID, COUNT, RUNS = 9, 30_000, 21
 
 
 def measure() -> Iterator[Figure]:

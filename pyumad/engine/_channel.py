@@ -59,7 +59,8 @@ class Channel:
         """Send each request and give, in order, its answer or its RequestError.
 
         An answer is the `kind` of record that it holds; or the Mad itself, with `whole` or with no
-        kind. A timeout of 0 sends without awaiting answers. See `Batch` for the other options.
+        kind. A timeout of 0 sends without awaiting answers. See `Batch` for the other options;
+        with `overlap` and a kind, `requests` is used up.
         """
         driver = self._driver
         if timeout is None:

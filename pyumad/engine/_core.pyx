@@ -1,6 +1,7 @@
 """Transactions: TIDs, windows, matching and retries. Python is entered once for each batch."""
 
 cimport cython
+from cpython.object cimport PyObject
 from libc.math cimport INFINITY, ceil
 from libc.stdint cimport uint32_t, uint64_t
 
@@ -11,6 +12,10 @@ from pyumad.wire._view cimport Field, new_view
 from collections import deque
 
 from pyumad.wire._headers import DirectedSmpHeader, MadHeader, ManagementClass, SMP_CLASSES
+
+cdef extern from "Python.h":
+    bint PyObject_GC_IsTracked(object)
+    void PyObject_GC_UnTrack(PyObject *)
 
 cdef enum:
     WIDEST_WINDOW = 256  # also the most in flight under ibsim, which deadlocks from 400
@@ -46,7 +51,8 @@ cdef class Batch:
     else is stored as it came, be it an answer or a report, and its index is listed in `failed`.
 
     With a `timeout` of 0 no answer is expected. `patient` doubles the timeout for each retry.
-    `overlap` lets a silent request give up its place in the window while it times out.
+    `overlap` marks a sweep. A silent request gives up its place in the window while it times out,
+    and one that gave a record is replaced by None, so that later answers reuse its memory.
     """
 
     cdef readonly list requests, results, failed
@@ -225,6 +231,10 @@ cdef class Engine:
         ):
             return self.finish(flight, answer, True)
         record = new_view(batch.kind, answer, answer.data + batch.offset, batch.size)
+        if batch.overlap:
+            batch.requests[flight.index] = None
+            if PyObject_GC_IsTracked(record):  # it refers only to its MAD, so it is in no cycle
+                PyObject_GC_UnTrack(<PyObject *>record)
         return self.finish(flight, record, False)
 
     cdef int on_report(self, Mad report) except -1:
