@@ -7,7 +7,6 @@ transport interface is taken out. Memory is how far the peak rises once the simu
 import gc
 import json
 import os
-import re
 import subprocess
 import sys
 import time
@@ -17,6 +16,7 @@ from typing import Any
 
 import pyumad
 from bench._figure import Figure
+from bench._memory import resident
 from pyumad.sim._umad import SimulatedUmad
 
 SMALL, LARGE, GROWTH = 4_000, 40_000, 1.5
@@ -53,10 +53,6 @@ class _ClientClock:
         return time.process_time() - self._excluded
 
 
-def _resident(which: str) -> int:
-    return 1024 * int(re.findall(rf"{which}:\s*(\d+)", Path("/proc/self/status").read_text())[0])
-
-
 def _costs(hosts: int) -> dict[str, float]:
     with pyumad.open(sim="demo") as port:  # so that imports count for neither size
         pyumad.fabric.dumps(port.counters())
@@ -65,11 +61,11 @@ def _costs(hosts: int) -> dict[str, float]:
     with pyumad.open(sim=f"fat-tree:{hosts}") as port:
         gc.freeze()  # or the client would be charged for searching the simulator's objects
         Path("/proc/self/clear_refs").write_text("5")  # forget the peak so far
-        resident, start = _resident("VmRSS"), clock()
+        before, start = resident("VmRSS"), clock()
 
         def note(what: str) -> None:
             costs[f"{what}, time"] = 1e6 * (clock() - start) / len(fabric.nodes)
-            costs[f"{what}, memory"] = (_resident("VmHWM") - resident) / len(fabric.nodes)
+            costs[f"{what}, memory"] = (resident("VmHWM") - before) / len(fabric.nodes)
 
         fabric = port.discover()
         pyumad.fabric.save(fabric, os.devnull)

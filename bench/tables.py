@@ -6,11 +6,11 @@ import subprocess
 import sys
 import timeit
 from collections.abc import Callable, Iterator
-from pathlib import Path
 from typing import Any
 
 import pyumad
 from bench._figure import Figure
+from bench._memory import resident
 from pyumad.sim import Server, Simulation
 from pyumad.wire import PathRecord, Table
 
@@ -50,18 +50,13 @@ def _memory() -> Iterator[Figure]:
             yield Figure(what, grown / 1e6, PATHS * PATH.size / 1e6, "MB", at_most=2)
 
 
-def _resident(name: str) -> int:
-    lines = dict(line.split(":") for line in Path("/proc/self/status").read_text().splitlines())
-    return 1024 * int(lines[name].split()[0])
-
-
 def _growth(rmpp: Any) -> int:
     """From the resident size before the query to the peak, with every record looked at."""
     with pyumad.open(rmpp=rmpp, timeout=120) as port:
         port.sa.nodes(lid=1)
-        before = _resident("VmRSS")
+        before = resident("VmRSS")
         assert sum(path.dlid > 0 for path in port.sa.paths()) == PATHS
-        return _resident("VmHWM") - before
+        return resident("VmHWM") - before
 
 
 if __name__ == "__main__":
