@@ -19,7 +19,7 @@ from pyumad.errors import OptionError
 from pyumad.sim import Frame, Server, Simulation
 from pyumad.sim._presets import Spec
 from pyumad.sim._simulation import Name
-from pyumad.transport._pcap import Grh, Packet
+from pyumad.transport._pcap import Packet
 from pyumad.wire import Mad, Record
 
 _KEPT_FRAMES = 4096
@@ -151,7 +151,7 @@ def _run(command: Iterable[object], options: dict[str, Any]) -> subprocess.Compl
 
 def _packet(frame: Frame) -> Packet:
     fields = {name: getattr(frame, name) for name in Packet._fields if hasattr(frame, name)}
-    return Packet(**fields)._replace(grh=frame.grh and Grh(*frame.grh))
+    return Packet(**fields)
 
 
 def _ladders(packets: Iterable[tuple[int, Packet]], origin: float) -> Iterator[str]:

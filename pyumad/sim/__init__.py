@@ -6,17 +6,19 @@ from pyumad._lazy import lazy_exports
 
 if TYPE_CHECKING:
     from pyumad.sim._faults import Fault, Faults
-    from pyumad.sim._frame import Frame, GlobalRoute
+    from pyumad.sim._frame import Frame
     from pyumad.sim._probe import Delivery, Probe
     from pyumad.sim._routers import Routers
     from pyumad.sim._serve._server import Server
     from pyumad.sim._simulation import Simulation
+    from pyumad.wire._global_route import GlobalRoute
 else:  # a client of a served fabric needs none of them
     __getattr__ = lazy_exports(
         __name__,
         {
             "pyumad.sim._faults": ["Fault", "Faults"],
-            "pyumad.sim._frame": ["Frame", "GlobalRoute"],
+            "pyumad.sim._frame": ["Frame"],
+            "pyumad.wire._global_route": ["GlobalRoute"],
             "pyumad.sim._probe": ["Delivery", "Probe"],
             "pyumad.sim._routers": ["Routers"],
             "pyumad.sim._serve._server": ["Server"],

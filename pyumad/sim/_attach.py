@@ -8,13 +8,14 @@ from typing import Self
 
 from pyumad.errors import NoPortError, OptionError
 from pyumad.sim._clock import Bell
-from pyumad.sim._frame import Frame, GlobalRoute
+from pyumad.sim._frame import Frame
 from pyumad.sim._hardware import Node, Port
 from pyumad.sim._hca import LOOPBACK, REREGISTER, Hca, HcaFrame, HcaPort, Kind
 from pyumad.sim._modes import BASE_MODE
 from pyumad.sim._network import Network
 from pyumad.sim._simulation import Name, Simulation
 from pyumad.wire import GID, Mad, NodeType
+from pyumad.wire._global_route import GlobalRoute
 from pyumad.wire._link import LinkSpeed
 from pyumad.wire._port_info import PortCapability
 

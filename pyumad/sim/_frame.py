@@ -1,26 +1,14 @@
 """One packet on the wire: a MAD behind its routing and transport headers."""
 
 from dataclasses import dataclass, replace
-from typing import NamedTuple, Self
+from typing import Self
 
-from pyumad.wire import GID, Mad
+from pyumad.wire import Mad
+from pyumad.wire._global_route import GlobalRoute
 from pyumad.wire._mad import GSI_QKEY
 
 SMI_QP = 0
 GSI_QP = 1
-
-
-class GlobalRoute(NamedTuple):
-    """A GRH."""
-
-    sgid: GID
-    dgid: GID
-    hop_limit: int = 255
-    traffic_class: int = 0
-    flow_label: int = 0
-
-    def reversed(self) -> "GlobalRoute":
-        return self._replace(sgid=self.dgid, dgid=self.sgid, hop_limit=255)
 
 
 @dataclass(slots=True)

@@ -16,8 +16,9 @@ from pyumad.wire._view cimport Field
 import os
 
 from pyumad.rmpp._endpoint import Endpoint
-from pyumad.sim._frame import Frame, GlobalRoute
+from pyumad.sim._frame import Frame
 from pyumad.wire import ClassPortInfo, ManagementClass, Method, RmppHeader, RmppType, VendorHeader
+from pyumad.wire._global_route import GlobalRoute
 from pyumad.wire._headers import OUI_CLASSES, RMPP_CLASSES, data_offset
 from pyumad.wire._mad import GSI_QKEY
 from pyumad.wire._values import PERMISSIVE_LID

@@ -5,10 +5,11 @@ from typing import NamedTuple
 from pyumad.cm import AddressVector, Route
 from pyumad.cm._qp import filled, passive_vector
 from pyumad.sim._forwarding import trace
-from pyumad.sim._frame import Frame, GlobalRoute
+from pyumad.sim._frame import Frame
 from pyumad.sim._hardware import Port
 from pyumad.sim._network import Network, is_in_transit
 from pyumad.wire import Address, Mad
+from pyumad.wire._global_route import GlobalRoute
 
 
 class Delivery(NamedTuple):

@@ -6,11 +6,12 @@ from itertools import count
 from typing import Literal, get_args
 
 from pyumad.errors import OptionError
-from pyumad.sim._frame import Frame, GlobalRoute
+from pyumad.sim._frame import Frame
 from pyumad.sim._hardware import Node, Port
 from pyumad.sim._network import Network
 from pyumad.wire import GID, GUID, NodeType
 from pyumad.wire._cm_messages import SA_GUID
+from pyumad.wire._global_route import GlobalRoute
 from pyumad.wire._values import DEFAULT_GID_PREFIX
 
 Name = str | int | GID

@@ -11,9 +11,10 @@ from pyumad.transport._base import Transport
 from pyumad.transport._capture_keys import blank_keys
 from pyumad.transport._local_port import DEFAULT_PKEY, LocalPort
 from pyumad.transport._open import with_rmpp
-from pyumad.transport._pcap import Grh, Packet, PcapWriter
+from pyumad.transport._pcap import Packet, PcapWriter
 from pyumad.transport._registration import Registration, RmppMode
 from pyumad.wire import GID, Mad, MadHeader, RmppHeader, RmppType
+from pyumad.wire._global_route import GlobalRoute
 from pyumad.wire._headers import MAD_SIZE, SMP_CLASSES, data_offset
 from pyumad.wire._mad import GSI_QKEY, Outcome
 from pyumad.wire._values import PERMISSIVE_LID
@@ -153,7 +154,7 @@ class Capture(Transport):
         if peer.gid is not None:
             gid = local.gid if local.gid is not None and peer.gid_index == 0 else GID()
             sgid, dgid = (gid, peer.gid) if sent else (peer.gid, gid)
-            grh = Grh(sgid, dgid, peer.hop_limit, peer.traffic_class, peer.flow_label)
+            grh = GlobalRoute(sgid, dgid, peer.hop_limit, peer.traffic_class, peer.flow_label)
         if sent:
             return Packet(mad, lid, peer.lid, qpn, peer.qpn, peer.sl, pkey, qkey, grh)
         return Packet(mad, peer.lid, lid, peer.qpn, qpn, peer.sl, pkey, qkey, grh)

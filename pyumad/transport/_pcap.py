@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from pyumad.errors import Error
 from pyumad.wire import GID, Mad, MadHeader
+from pyumad.wire._global_route import GlobalRoute
 from pyumad.wire._headers import MAD_SIZE
 from pyumad.wire._mad import GSI_QKEY
 
@@ -39,14 +40,6 @@ class CaptureError(Error):
     """The capture file could not be written."""
 
 
-class Grh(NamedTuple):
-    sgid: GID
-    dgid: GID
-    hop_limit: int = 255
-    traffic_class: int = 0
-    flow_label: int = 0
-
-
 class Packet(NamedTuple):
     """A 256-byte MAD with the fields of its LRH, GRH, BTH and DETH."""
 
@@ -58,7 +51,7 @@ class Packet(NamedTuple):
     sl: int = 0
     pkey: int = 0xFFFF
     qkey: int = GSI_QKEY
-    grh: Grh | None = None
+    grh: GlobalRoute | None = None
     time: float = 0.0
     rebuilt: bool = False  # cut from a whole message, and not seen as it is
     lost: bool = False  # known never to have arrived, which a file cannot say
@@ -87,7 +80,9 @@ class Packet(NamedTuple):
             _, second, dlid, _, slid = _LRH.unpack_from(raw)
             if second & 3 == _NEXT_IS_GRH:
                 flow, _, _, hop_limit, sgid, dgid = _GRH.unpack_from(raw, offset)
-                grh = Grh(GID(sgid), GID(dgid), hop_limit, flow >> 20 & 0xFF, flow & 0xFFFFF)
+                grh = GlobalRoute(
+                    GID(sgid), GID(dgid), hop_limit, flow >> 20 & 0xFF, flow & 0xFFFFF
+                )
                 offset += _GRH.size
             elif second & 3 != _NEXT_IS_BTH:
                 return None

@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 from itertools import islice
 
-from pyumad.sim._frame import GlobalRoute
 from pyumad.sim._hardware import Port
 from pyumad.sim._routers import ROUTER_BITS, Region, lid_for, pick
 from pyumad.sim._sa._paths import End, check_selections, named_ports, paths, paths_between
 from pyumad.sim._sa._query import Query
 from pyumad.wire import GID, Method, PathRecord
+from pyumad.wire._global_route import GlobalRoute
 from pyumad.wire._values import DEFAULT_GID_PREFIX
 
 _HOP_LIMIT = 255

@@ -7,10 +7,10 @@ from pyumad.sa._services import FOR_EVER
 from pyumad.sim._sa._partitions import in_partition
 from pyumad.sim._sa._query import Query, Refusal
 from pyumad.sim._subnet import Subnet
+from pyumad.transport._local_port import DEFAULT_PKEY
 from pyumad.wire import GID, SAStatus, ServiceRecord
 
 _CAPACITY = 65536
-_DEFAULT_PKEY = 0xFFFF
 
 _Query = Query[ServiceRecord]
 
@@ -40,7 +40,7 @@ class Services:
             raise Refusal(SAStatus.NO_RESOURCES)
         end = math.inf if record.lease == FOR_EVER else self._subnet.clock.now() + record.lease
         self._records[_identity(record)] = record, end
-        return [_shown(query, record if query.has("pkey") else record.replace(pkey=_DEFAULT_PKEY))]
+        return [_shown(query, record if query.has("pkey") else record.replace(pkey=DEFAULT_PKEY))]
 
     def delete(self, query: _Query) -> list[ServiceRecord]:
         self._check(query)
