@@ -97,7 +97,7 @@ def _rate(ca: str, mode: RmppMode, table: bytes, count: int, window: int) -> flo
         request = agent.prepare(LID, Method.GET, 1)
         requests = [request.copy() for _ in range(count)]
         start = time.perf_counter()
-        answers = agent.exchange(requests)
+        answers = agent.request_many(requests)
         seconds = time.perf_counter() - start
     for answer in answers:
         assert not isinstance(answer, Exception), answer

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     )
     from pyumad._port import Port, open
     from pyumad.errors import Error
-    from pyumad.smp import Route
+    from pyumad.smp import DirectedRoute
     from pyumad.transport import ports
     from pyumad.wire import (
         GID,
@@ -42,7 +42,7 @@ else:  # or type checkers would accept any name
         "pyumad": "agent aio cm engine errors fabric multicast pma rmpp sa sim smp transport wire",
         "pyumad._port": "Port open",
         "pyumad.errors": "Error",
-        "pyumad.smp": "Route",
+        "pyumad.smp": "DirectedRoute",
         "pyumad.transport": "ports",
         "pyumad.wire": "GID GUID Address Method Record best bits exactly greater_than less_than",
     }
@@ -52,11 +52,11 @@ __all__ = [
     "GID",
     "GUID",
     "Address",
+    "DirectedRoute",
     "Error",
     "Method",
     "Port",
     "Record",
-    "Route",
     "agent",
     "aio",
     "best",

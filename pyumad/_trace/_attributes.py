@@ -114,6 +114,6 @@ def records(message: Mad) -> Sequence[Record] | None:
     if not data:
         return []
     stride = message.view(SAHeader).attribute_offset * 8
-    if stride < kind.SIZE or not message.is_rmpp():  # only RMPP says where a table ends
+    if stride < kind.SIZE or not message._is_rmpp():  # only RMPP says where a table ends
         return None
     return Table(kind, data[: len(data) - len(data) % stride], stride=stride)

@@ -27,14 +27,14 @@ def to_json(step: Step, *, keys: bool = False) -> dict[str, Any]:
         "status": attributes.status_of(mad),
         "slid": packet.slid,
         "dlid": packet.dlid,
-        "source_qp": packet.source_qp,
-        "destination_qp": packet.destination_qp,
+        "source_qpn": packet.source_qpn,
+        "destination_qpn": packet.destination_qpn,
         "sl": packet.sl,
         "pkey": packet.pkey,
         "qkey": packet.qkey,
-        "grh": grh and grh._asdict() | {"sgid": str(grh.sgid), "dgid": str(grh.dgid)},
+        "grh": grh and vars(grh) | {"sgid": str(grh.sgid), "dgid": str(grh.dgid)},
         "header": _class_header(mad, keys),
-        "rmpp": _rmpp(mad.view(RmppHeader)) if mad.is_rmpp() else None,
+        "rmpp": _rmpp(mad.view(RmppHeader)) if mad._is_rmpp() else None,
         "rebuilt": packet.rebuilt,
         **_content(step.message, keys),
         "notes": step.notes,
@@ -43,7 +43,7 @@ def to_json(step: Step, *, keys: bool = False) -> dict[str, Any]:
 
 
 def _class_header(mad: Mad, keys: bool) -> dict[str, Any]:
-    fields = attributes.class_header(mad).to_json(keys=keys)
+    fields = attributes.class_header(mad).to_json(show_keys=keys)
     shown = {n: v for n, v in fields.items() if n not in _RMPP_FIELDS and n not in _SHOWN_ELSEWHERE}
     if mad.header.management_class == ManagementClass.DIRECTED_SMP:
         smp = mad.view(DirectedSmp)
@@ -72,12 +72,12 @@ def _content(message: Mad | None, keys: bool) -> dict[str, Any]:
     if message is None:
         return content
     payload, records = attributes.payload(message), attributes.records(message)
-    if message.is_rmpp():
+    if message._is_rmpp():
         content["length"] = len(payload)
     if records is None:
         content["data"] = payload.hex()
     elif attributes.is_table(message.header):
-        content["records"] = [record.to_json(keys=keys) for record in records]
+        content["records"] = [record.to_json(show_keys=keys) for record in records]
     else:
-        content["fields"] = records[0].to_json(keys=keys)
+        content["fields"] = records[0].to_json(show_keys=keys)
     return content

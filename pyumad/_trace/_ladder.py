@@ -78,7 +78,7 @@ def _runs(steps: list[Step]) -> Iterator[list[Step]]:
     def run_of(placed: tuple[int, Step]) -> object:
         index, step = placed
         mad = step.packet.mad
-        if step.notes or step.violations or step.message is not None or not mad.is_rmpp():
+        if step.notes or step.violations or step.message is not None or not mad._is_rmpp():
             return index
         header = mad.view(RmppHeader)
         if header.rmpp_type != RmppType.DATA or header.first or header.last:
@@ -101,7 +101,7 @@ def _rung(step: Step, label: str) -> str:
 def _label(step: Step) -> str:
     mad = step.packet.mad
     method = attributes.method_name(mad.header)
-    if not mad.is_rmpp():
+    if not mad._is_rmpp():
         return f"{method} {attributes.attribute_name(mad.header)}"
     header = mad.view(RmppHeader)
     kind, value = header.rmpp_type, header.length_or_window
@@ -126,7 +126,7 @@ def _remarks(step: Step) -> Iterator[str]:
     if header.modifier and step.forward:
         yield f"modifier {header.modifier:#x}"
     records = attributes.records(message)
-    if message.is_rmpp():
+    if message._is_rmpp():
         yield f"{len(attributes.payload(message))} bytes"
     if records is not None and attributes.is_table(header):
         yield f"{len(records)} {attributes.attribute_name(header)}{'s' * (len(records) != 1)}"
@@ -154,7 +154,7 @@ def _details(message: Mad, keys: bool) -> Iterator[str]:
 
 def _fields(record: Record, keys: bool, indent: str = f"{_MARGIN}    ") -> Iterator[str]:
     width = max(map(len, record.FIELDS))
-    for name, text in record.to_text(keys=keys).items():
+    for name, text in record.to_text(show_keys=keys).items():
         if isinstance(part := getattr(record, name), Record):
             yield f"{indent}{name}"
             yield from _fields(part, keys, f"{indent}  ")

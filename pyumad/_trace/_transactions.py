@@ -49,7 +49,7 @@ class Transaction:
         notes: list[str] = []
         violations: list[str] = []
         message: Mad | None = mad
-        if mad.is_rmpp():
+        if mad._is_rmpp():
             message = self._follow_rmpp(packet, asking, notes, violations)
         else:
             sort = (packet.dlid, header.method, header.attribute, status_of(mad))
@@ -107,7 +107,7 @@ class Transaction:
             yield "a directed-route answer lacks the direction bit"
         if status_of(answer):  # a refusal need not be in the form of the answer
             return
-        if is_table(header) and answer.is_rmpp() and (size := len(payload(answer))):
+        if is_table(header) and answer._is_rmpp() and (size := len(payload(answer))):
             stride = answer.view(SAHeader).attribute_offset * 8
             if not stride or size % stride:
                 yield f"{size} bytes are not a whole number of {stride}-byte records"

@@ -6,6 +6,7 @@ import os
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
+from dataclasses import replace
 from inspect import signature
 from typing import Any
 
@@ -140,4 +141,4 @@ class SimulatedHost(Host):
 
         with closing(Connection(self._sim, self._name)) as server:
             for port in server.look()[0].ports(pkeys=False):
-                yield port._replace(device=None, mapped=True)
+                yield replace(port, device=None, mapped=True)

@@ -5,6 +5,7 @@ import random
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
@@ -243,24 +244,25 @@ def _probed(simulation: "Simulation", verdict: Verdict) -> Verdict:
         primary, *alternates = simulation._predict(verdict.route)
     except UnknownNodeError:
         reason = f"no port has the GID {verdict.route.request.remote_gid}"
-        return verdict._replace(carries_data=False, reasons=(reason,))
+        return replace(verdict, carries_data=False, reasons=(reason,))
     reasons = list(_faults(primary)) or ["data got in at both ends"]
     for probe in alternates:
         reasons += [f"alternate path, {fault}" for fault in _faults(probe)] or [
             "so did data on the alternate path" if primary else "the alternate path works"
         ]
-    return verdict._replace(carries_data=bool(primary), reasons=tuple(reasons))
+    return replace(verdict, carries_data=bool(primary), reasons=tuple(reasons))
 
 
 def _faults(probe: "Probe") -> Iterator[str]:
-    for way, delivery in zip(("outward", "back"), probe, strict=True):
+    for way, delivery in ("outward", probe.there), ("back", probe.back):
         if delivery.fault:
             yield f"{way}: {delivery.fault}"
 
 
 def _verdict_rows(verdicts: list[Verdict]) -> Iterator[tuple[str, str, str]]:
-    for strategy, _, carries_data, (first, *rest) in verdicts:
-        yield strategy, _ANSWERS[carries_data], first
+    for verdict in verdicts:
+        first, *rest = verdict.reasons
+        yield verdict.strategy, _ANSWERS[verdict.carries_data], first
         yield from (("", "", reason) for reason in rest)
 
 

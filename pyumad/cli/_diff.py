@@ -53,10 +53,10 @@ def _rows(changes: Diff) -> Iterator[tuple[str, str | None, str | None]]:
     ):
         yield from ((change, node.name, f"{node.type} {node.guid}") for node in nodes)
         yield from ((change, cable(link), rate_text(link)) for link in links)
-    for port, old, new in changes.moved:
-        yield "moved", end_text(port), f"from {end_text(old)} to {end_text(new)}"
-    for was, now in changes.degraded:
-        yield "degraded", cable(now), f"from {rate_text(was)} to {rate_text(now)}"
+    for move in changes.moved:
+        yield "moved", end_text(move.port), f"from {end_text(move.old)} to {end_text(move.new)}"
+    for slow in changes.degraded:
+        yield "degraded", cable(slow.new), f"from {rate_text(slow.old)} to {rate_text(slow.new)}"
 
 
 def _json(changes: Diff) -> dict[str, Any]:
@@ -78,10 +78,10 @@ def _json(changes: Diff) -> dict[str, Any]:
         "added": listed(changes.added_nodes, changes.added_links),
         "removed": listed(changes.removed_nodes, changes.removed_links),
         "moved": [
-            end(port) | {"old": end(old), "new": end(new)} for port, old, new in changes.moved
+            end(move.port) | {"old": end(move.old), "new": end(move.new)} for move in changes.moved
         ],
         "degraded": [
-            cable(now) | {"old": rate_values(was), "new": rate_values(now)}
-            for was, now in changes.degraded
+            cable(slow.new) | {"old": rate_values(slow.old), "new": rate_values(slow.new)}
+            for slow in changes.degraded
         ],
     }

@@ -109,7 +109,7 @@ def with_findings(document: Iterator[str], found: Sequence[Finding]) -> Iterator
 
     def values(finding: Finding) -> dict[str, Any]:
         far = finding.port.remote
-        return finding._asdict() | end(finding.port) | {"remote": far and end(far)}
+        return vars(finding) | end(finding.port) | {"remote": far and end(far)}
 
     yield next(document)
     yield f',\n"findings": {json.dumps(list(map(values, found)))}'

@@ -16,9 +16,9 @@ _CHUNK = 512  # rows formatted at a time: few enough to stay in the processor's 
 
 def show_record(record: Record, *, as_json: bool, keys: bool = False) -> None:
     if as_json:
-        show_json(record.to_json(keys=keys))
+        show_json(record.to_json(show_keys=keys))
     else:
-        show_fields(record.to_text(keys=keys))
+        show_fields(record.to_text(show_keys=keys))
 
 
 def show_records(
@@ -42,7 +42,7 @@ def show_records(
         show_table(columns, zip(*texts, strict=True))
     elif table and "description" in given:
         rows = (
-            json.dumps(record.to_json(keys=keys) | {"description": name})
+            json.dumps(record.to_json(show_keys=keys) | {"description": name})
             for record, name in zip(table, given["description"], strict=True)
         )
         print("[", ",\n".join(rows), "]", sep="\n")

@@ -9,7 +9,7 @@ from pyumad.cli._common import Settings, common_options, pass_settings
 from pyumad.cli._nodes import lid_of
 from pyumad.cli._output import show_fields, show_json
 from pyumad.errors import InvalidValueError, StatusError, UnknownNodeError
-from pyumad.smp import Route
+from pyumad.smp import DirectedRoute
 from pyumad.wire import Record
 from pyumad.wire._codecs import parse_integer
 from pyumad.wire._link import FDR10_VENDORS
@@ -43,7 +43,9 @@ def _attribute(name: str) -> type[Record]:
     return kind
 
 
-def _speeds(port: Port, target: int | Route, number: int, info: wire.PortInfo) -> dict[str, object]:
+def _speeds(
+    port: Port, target: int | DirectedRoute, number: int, info: wire.PortInfo
+) -> dict[str, object]:
     """The speeds by name. They are spread over ten fields, two attributes and a switch's port 0."""
     node = port.smp.get(wire.NodeInfo, target)
     port0 = port.smp.get(wire.PortInfo, target) if node.node_type == wire.NodeType.SWITCH else info
@@ -97,7 +99,7 @@ def command(
         if modifier >> _PORT_SHIFTS[kind] & 0xFF:
             raise click.UsageError("--modifier names a port already: leave out PORT")
         modifier |= int(numbers[0]) << _PORT_SHIFTS[kind]
-    directed = None if route is None else Route(route)
+    directed = None if route is None else DirectedRoute(route)
     with settings.open() as port:
         target = lid_of(port, settings, place[0]) if directed is None else directed
         try:
@@ -114,6 +116,6 @@ def command(
         if isinstance(record, wire.PortInfo) and not settings.json:
             speeds = _speeds(port, target, modifier & 0xFF, record)
     if settings.json:
-        show_json(record.to_json(keys=settings.show_keys))
+        show_json(record.to_json(show_keys=settings.show_keys))
     else:
-        show_fields({**record.to_text(keys=settings.show_keys), **speeds})
+        show_fields({**record.to_text(show_keys=settings.show_keys), **speeds})

@@ -1,9 +1,9 @@
 """`port.cm`: it joins the state machine to a port."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import cached_property, partial
 from random import Random
-from typing import NamedTuple
 
 from pyumad.cm._check import check
 from pyumad.cm._connection import LONGEST_CLOSE, AsyncConnection, Connection, Handshake, exponent
@@ -45,7 +45,8 @@ MAX_BACKLOG = 65536
 _MAX_RETRIES = 15
 
 
-class DatagramService(NamedTuple):
+@dataclass(frozen=True)
+class DatagramService:
     """Where to send to a UD service, under the names of `struct ibv_send_wr`."""
 
     remote_qpn: int
@@ -154,7 +155,7 @@ class AsyncCMClient:
 
         self._check()
         exchange = manager.connect(request, route.messages, round_trip)
-        exchange.detour = route.alternate and route.alternate.messages
+        exchange.detour = route.alternate.messages if route.alternate else None
         handshake = Handshake(self._driver, exchange)
         await handshake.leave(AWAITING_REP)
 

@@ -1,5 +1,6 @@
 """What a handshake settles, as the attributes of `ibv_modify_qp`."""
 
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 from pyumad.transport import LocalPort
@@ -14,7 +15,8 @@ _REMOTE_WRITE, _REMOTE_READ, _REMOTE_ATOMIC = 2, 4, 8
 _MTU, _RATE = PathRecord.field("mtu").codec, PathRecord.field("rate").codec
 
 
-class GlobalRoute(NamedTuple):
+@dataclass(frozen=True)
+class GlobalRoute:
     """`struct ibv_global_route`."""
 
     dgid: GID
@@ -24,7 +26,8 @@ class GlobalRoute(NamedTuple):
     traffic_class: int
 
 
-class AddressVector(NamedTuple):
+@dataclass(frozen=True)
+class AddressVector:
     """`struct ibv_ah_attr`, with the rate in Gb/s. `grh` counts only if `is_global`."""
 
     dlid: int
@@ -36,7 +39,7 @@ class AddressVector(NamedTuple):
     grh: GlobalRoute
 
     def to_json(self) -> dict[str, Any]:
-        return self._asdict() | {"grh": self.grh._asdict() | {"dgid": str(self.grh.dgid)}}
+        return vars(self) | {"grh": vars(self.grh) | {"dgid": str(self.grh.dgid)}}
 
     def to_verbs(self) -> dict[str, Any]:
         """The same, with the rate as an `enum ibv_rate`."""
@@ -49,17 +52,17 @@ class AddressVector(NamedTuple):
         )
         if not self.is_global:
             return address
-        gid, flow_label, gid_index, hop_limit, traffic_class = self.grh
         return address.replace(
-            gid=gid,
-            gid_index=gid_index,
-            hop_limit=hop_limit,
-            traffic_class=traffic_class,
-            flow_label=flow_label,
+            gid=self.grh.dgid,
+            gid_index=self.grh.sgid_index,
+            hop_limit=self.grh.hop_limit,
+            traffic_class=self.grh.traffic_class,
+            flow_label=self.grh.flow_label,
         )
 
 
-class QPAttributes(NamedTuple):
+@dataclass(frozen=True)
+class QPAttributes:
     """The part of `struct ibv_qp_attr` that a handshake settles, with the MTU in bytes."""
 
     path_mtu: int
@@ -83,14 +86,14 @@ class QPAttributes(NamedTuple):
     def to_json(self) -> dict[str, Any]:
         return {
             name: value.to_json() if isinstance(value, AddressVector) else value
-            for name, value in self._asdict().items()
+            for name, value in vars(self).items()
         }
 
     def to_verbs(self) -> dict[str, Any]:
         """The same, with the MTU and the rates as libibverbs' enumerations."""
         values = {
             name: value.to_verbs() if isinstance(value, AddressVector) else value
-            for name, value in self._asdict().items()
+            for name, value in vars(self).items()
         }
         return values | {"path_mtu": _MTU.encode(self.path_mtu)}
 
@@ -176,7 +179,8 @@ def attributes(
     if len(legs) == 1 or reply.failover is not Failover.ACCEPTED:
         return settled
     vector, timeout = legs[1]
-    return settled._replace(
+    return replace(
+        settled,
         alt_ah_attr=vector,
         alt_pkey_index=pkey_index,
         alt_port_num=vector.port_num,

@@ -1,6 +1,7 @@
 """The way to a peer: for the CM's messages, in the REQ, and for each side's QP."""
 
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Any
 
 from pyumad.cm._qp import AddressVector
 from pyumad.wire import GID, Address
@@ -11,7 +12,8 @@ def subnet_text(prefix: int) -> str:
     return f"{GID.from_parts(prefix, 0)}/64"
 
 
-class Hop(NamedTuple):
+@dataclass(frozen=True)
+class Hop:
     """One port on the way. A LID means something in its own subnet only; None is unknown."""
 
     role: str  # "source", "router" or "destination"
@@ -24,7 +26,8 @@ class Hop(NamedTuple):
         return {"role": self.role, "subnet": subnet, "lid": self.lid, "name": self.name}
 
 
-class Route(NamedTuple):
+@dataclass(frozen=True)
+class Route:
     """What a strategy found.
 
     `passive` is a prediction. Its DLID is 0xFFFF where the peer is left to find its own router, its
@@ -46,7 +49,7 @@ class Route(NamedTuple):
     def to_json(self) -> dict[str, Any]:
         to = self.messages
         messages = {"lid": to.lid, "sl": to.sl, "gid": to.gid and str(to.gid)}
-        return self._asdict() | {
+        return vars(self) | {
             "messages": messages | {"traffic_class": to.traffic_class, "flow_label": to.flow_label},
             "request": self.request.to_json(),
             "active": self.active.to_json(),
@@ -56,7 +59,8 @@ class Route(NamedTuple):
         }
 
 
-class Verdict(NamedTuple):
+@dataclass(frozen=True)
+class Verdict:
     """What the SAs say of one strategy. `carries_data` is None when they cannot tell."""
 
     strategy: str
@@ -66,4 +70,4 @@ class Verdict(NamedTuple):
 
     def to_json(self) -> dict[str, Any]:
         route = self.route and self.route.to_json()
-        return self._asdict() | {"route": route, "reasons": list(self.reasons)}
+        return vars(self) | {"route": route, "reasons": list(self.reasons)}

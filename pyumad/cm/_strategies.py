@@ -1,6 +1,7 @@
 """Finding a route. The strategies differ only in what they ask once a path proves to be routed."""
 
 from collections.abc import Awaitable, Callable
+from dataclasses import replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -76,7 +77,7 @@ class Planner:
             return primary
         # A REQ has one MTU for both paths, and the spare is not worth slowing the primary for.
         usable = spare.mtu >= primary.mtu and spare.active.dlid != primary.active.dlid
-        return primary._replace(alternate=spare._replace(mtu=primary.mtu)) if usable else primary
+        return replace(primary, alternate=replace(spare, mtu=primary.mtu)) if usable else primary
 
     # The strategies
 

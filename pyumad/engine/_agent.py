@@ -153,10 +153,10 @@ class AsyncAgent(AsyncResource):
         )
         if registration.oui:
             mad.put(VendorHeader, oui=registration.oui)
-        mad.agent = _UNSENT
+        mad._agent = _UNSENT
         return mad
 
-    async def exchange(self, requests: Sequence[Mad]) -> list[Message | RequestError]:
+    async def request_many(self, requests: Sequence[Mad]) -> list[Message | RequestError]:
         """Send requests, a window at a time, and give each one's answer or error in order."""
         mads = list(map(_claim, requests))
         ends = await self._channel.exchange(mads, patient=self._has_rmpp)
@@ -174,7 +174,7 @@ class AsyncAgent(AsyncResource):
     ) -> Message:
         """Send one request, as for `prepare`, and give its answer."""
         mad = self.prepare(to, method, attribute, payload, modifier=modifier, rmpp=rmpp)
-        return only(await self.exchange([mad]))
+        return only(await self.request_many([mad]))
 
     async def send(
         self,
@@ -261,7 +261,7 @@ class AsyncAgent(AsyncResource):
         self, request: Mad, payload: "Buffer", status: int, rmpp: bool | None, confirm: bool
     ) -> None:
         # Linux can drop a plain answer that overtakes the turnaround of an RMPP request.
-        if rmpp is None and self._has_rmpp and (not status or request.is_rmpp()):
+        if rmpp is None and self._has_rmpp and (not status or request._is_rmpp()):
             rmpp = True
         answer = self._answer(request, payload, status, rmpp)
         if confirm:
@@ -300,9 +300,9 @@ def _claim(request: Mad) -> Mad:
     """The TID is written into the buffer, so one that is or was in use is copied."""
     if not isinstance(request, Mad):
         raise OptionError(f"exchange takes what prepare gives, not {type(request).__name__}")
-    if request.agent != _UNSENT:
+    if request._agent != _UNSENT:
         return request.copy()
-    request.agent = 0
+    request._agent = 0
     return request
 
 
@@ -329,7 +329,7 @@ class Agent(Resource[AsyncAgent]):
     """A registration for one class. It sends anything, and receives the methods that it owns."""
 
     prepare = forwarded(AsyncAgent.prepare)
-    exchange = blocking(AsyncAgent.exchange)
+    request_many = blocking(AsyncAgent.request_many)
     request = blocking(AsyncAgent.request)
     send = blocking(AsyncAgent.send)
 

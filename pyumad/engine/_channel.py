@@ -146,7 +146,7 @@ class Channel:
         again, again_places, most_busy = [], [], 0
         for index in batch.failed:
             request, end, place = batch.requests[index], batch.results[index], places[index]
-            status = status_of(end) if end.outcome == Outcome.MESSAGE else 0
+            status = status_of(end) if end._outcome == Outcome.MESSAGE else 0
             counts = rounds.setdefault(place, [0, 0])
             try:
                 if status & Status.REDIRECT and self.registration.qpn:
@@ -217,7 +217,7 @@ class Channel:
     def post(self, mad: Mad) -> None:
         """Send a MAD as it is, TID included, and hear no more of it."""
         self._check()
-        mad.agent, mad.timeout_ms, mad.token = self._agent, 0, 0
+        mad._agent, mad._timeout_ms, mad._token = self._agent, 0, 0
         self._driver.transport.send([mad])
         self._driver.changed()
 

@@ -201,11 +201,11 @@ cdef class Engine:
         return now
 
     cdef int on_arrival(self, Mad mad, double now) except -1:
-        if mad.outcome != Outcome.MESSAGE:
+        if mad._outcome != Outcome.MESSAGE:
             self.on_report(mad)
         elif mad.is_response():
             self.on_answer(mad, now)
-        elif (listener := self.listeners.get(mad.agent)) is not None:
+        elif (listener := self.listeners.get(mad._agent)) is not None:
             self.progressed = True
             listener(mad)
         return 0
@@ -213,7 +213,7 @@ cdef class Engine:
     cdef int on_answer(self, Mad answer, double now) except -1:
         # Linux owns the high half of the TID. A late or repeated answer finds no flight.
         cdef Flight flight = self.flights.get(<uint32_t>TID.load(answer.data))
-        if flight is None or not flight.request.timeout_ms or flight.request.agent != answer.agent:
+        if flight is None or not flight.request._timeout_ms or flight.request._agent != answer._agent:
             return 0
         if not flight.flying:
             flight.lane.again.remove(flight)
@@ -238,21 +238,21 @@ cdef class Engine:
         return self.finish(flight, record, False)
 
     cdef int on_report(self, Mad report) except -1:
-        cdef Flight flight = self.flights.get(report.token)
+        cdef Flight flight = self.flights.get(report._token)
         if flight is None or not flight.flying:
             return 0
         if report.is_response() and not flight.request.is_response():
             return 0  # Linux gave up on an RMPP answer of ours, whose TID the peer had chosen
-        if report.outcome == Outcome.ANSWERING:
+        if report._outcome == Outcome.ANSWERING:
             flight.deadline = INFINITY
-        elif report.outcome == Outcome.TIMED_OUT:
-            self.retry(flight, report, not flight.request.is_rmpp())
-        elif report.outcome == Outcome.ABORTED and report.code in (
+        elif report._outcome == Outcome.TIMED_OUT:
+            self.retry(flight, report, not flight.request._is_rmpp())
+        elif report._outcome == Outcome.ABORTED and report._code in (
             RMPP_TOTAL_TIME_TOO_LONG, RMPP_TOO_MANY_RETRIES
         ):
             self.retry(flight, report, False)
         else:
-            self.finish(flight, report, report.outcome != Outcome.SENT)
+            self.finish(flight, report, report._outcome != Outcome.SENT)
         return 0
 
     cdef int retry(self, Flight flight, Mad report, bint same_tid) except -1:
@@ -296,7 +296,7 @@ cdef class Engine:
             if not flight.flying:
                 continue
             if flight.deadline <= now:
-                self.retry(flight, flight.request.report(Outcome.TIMED_OUT), False)
+                self.retry(flight, flight.request._report(Outcome.TIMED_OUT), False)
                 continue
             if flight.release <= now:
                 flight.lane.held -= 1
@@ -359,8 +359,8 @@ cdef class Engine:
         cdef double timeout = batch.timeout
         if batch.patient:
             timeout *= 1 << min(flight.retried, 6)
-        request.agent, request.token = batch.agent, flight.token
-        request.timeout_ms = <uint32_t>ceil(timeout * 1000)
+        request._agent, request._token = batch.agent, flight.token
+        request._timeout_ms = <uint32_t>ceil(timeout * 1000)
         if not request.is_response():
             TID.store(request.data, flight.token)
         flight.flying = flight.holding = True

@@ -54,20 +54,20 @@ class Wording:
     ) -> RequestError:
         """The error for `end`: a report, or an answer that cannot be used."""
         cause: type[RequestError]
-        reply = end if end.outcome == Outcome.MESSAGE else None
+        reply = end if end._outcome == Outcome.MESSAGE else None
         status: int | None = None
-        if end.outcome == Outcome.TIMED_OUT:
+        if end._outcome == Outcome.TIMED_OUT:
             cause = errors.NoAnswerError
             reason = f"no answer in {tries} {'try' if tries == 1 else 'tries'}. "
             reason += self.silence(request)
-        elif end.outcome == Outcome.REFUSED:
-            cause, status = errors.SendError, end.code
+        elif end._outcome == Outcome.REFUSED:
+            cause, status = errors.SendError, end._code
             reason = _REFUSALS.get(status, "the kernel would not send it; check the address")
             reason += f" ({os.strerror(status)})"
-        elif end.outcome == Outcome.ABORTED:
+        elif end._outcome == Outcome.ABORTED:
             from pyumad.rmpp._errors import transfer_error
 
-            cause, status = transfer_error(end.code), end.code
+            cause, status = transfer_error(end._code), end._code
             reason = f"{cause.cause} (RMPP status {status})"
         elif status := status_of(end):
             cause, reason = self.status(status)

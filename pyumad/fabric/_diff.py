@@ -1,11 +1,12 @@
 """What changed between two views of a fabric."""
 
-from typing import NamedTuple
+from dataclasses import dataclass
 
 from pyumad.fabric._model import Fabric, Link, Node, NodePort
 
 
-class Move(NamedTuple):
+@dataclass(frozen=True)
+class Move:
     """A cable of which one end stayed, at `port`, while the other went from `old` to `new`."""
 
     port: NodePort
@@ -13,14 +14,16 @@ class Move(NamedTuple):
     new: NodePort
 
 
-class Slowdown(NamedTuple):
+@dataclass(frozen=True)
+class Slowdown:
     """A cable that is narrower or slower than it was."""
 
     old: Link
     new: Link
 
 
-class Diff(NamedTuple):
+@dataclass(frozen=True)
+class Diff:
     """What is removed belongs to the old fabric, and the rest to the new. False if nothing."""
 
     added_nodes: list[Node]
@@ -31,7 +34,7 @@ class Diff(NamedTuple):
     degraded: list[Slowdown]
 
     def __bool__(self) -> bool:
-        return any(self)
+        return any(vars(self).values())
 
 
 def diff(old: Fabric, new: Fabric) -> Diff:

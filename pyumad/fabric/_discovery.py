@@ -16,7 +16,7 @@ from pyumad.fabric._model import MAX_PORT, Cause, Fabric, Failure, Link, Node, N
 from pyumad.fabric._port_status import Mode, StatusReader
 from pyumad.fabric._sweep import Progress, Question, Sweep, explain
 from pyumad.smp._client import AsyncSMPClient
-from pyumad.smp._route import MAX_HOPS, Route
+from pyumad.smp._route import MAX_HOPS, DirectedRoute
 from pyumad.wire._headers import Method
 from pyumad.wire._link import FDR10_VENDORS, LinkSpeed
 from pyumad.wire._mad import Mad
@@ -46,7 +46,7 @@ class _Discovery:
         self.statuses = StatusReader()
         self.far_ends: dict[NodePort, NodePort] = {}  # where each port was found to lead
         self.modes: dict[NodePort, Mode] = {}  # of the ports that are up
-        self.routes: dict[NodePort, Route] = {}  # to each port of a CA or router
+        self.routes: dict[NodePort, DirectedRoute] = {}  # to each port of a CA or router
         self.port0: dict[Node, PortInfo] = {}
         self.problems: list[tuple[NodePort, Cause, str, bytes]] = []  # worded once names are known
         self.dead_ends: list[tuple[NodePort, RequestError]] = []
@@ -61,7 +61,7 @@ class _Discovery:
     async def run(self) -> Fabric:
         fabric, driver = self.fabric, self.smp._driver
         fabric.time, fabric.simulated = time.time(), driver.simulated
-        info = await self.smp.get(NodeInfo, Route())
+        info = await self.smp.get(NodeInfo, DirectedRoute())
         if fault := fault_in(info, entered=False):
             raise PortDownError(f"{driver.local} cannot be used: its NodeInfo {fault}")
         node = self._add_node(info, b"")
@@ -183,9 +183,9 @@ class _Discovery:
 
     def _add_node(self, info: NodeInfo, route: bytes) -> Node:
         node = self.fabric.add_node(info.node_guid, info.node_type, None, info.port_count)
-        node.system_guid = info.system_image_guid or None
+        node.system_image_guid = info.system_image_guid or None
         node.vendor_id, node.device_id = info.vendor_id, info.device_id
-        node.route = bytes.__new__(Route, route)
+        node.route = bytes.__new__(DirectedRoute, route)
         if node.type is _SWITCH:
             node.ports[0].guid = info.port_guid or None
             numbers = range(1, node.port_count + 1)
@@ -194,7 +194,7 @@ class _Discovery:
 
     def _add_port(self, node: Node, info: NodeInfo, route: bytes) -> NodePort:
         if node.ports:  # the node's own route leads to another of its ports
-            self.routes[node.port(info.local_port)] = Route(route)
+            self.routes[node.port(info.local_port)] = DirectedRoute(route)
         port = node.port(info.local_port)
         port.guid = info.port_guid or None
         return port
@@ -293,7 +293,11 @@ class _Discovery:
                 self.problems.append((port, "duplicate_guid", message, port.node.route or b""))
         self.fabric.failures += [
             Failure(
-                cause, text.replace("{}", str(port), 1), Route(route), port.node.guid, port.number
+                cause,
+                text.replace("{}", str(port), 1),
+                DirectedRoute(route),
+                port.node.guid,
+                port.number,
             )
             for port, cause, text, route in self.problems
         ]

@@ -16,7 +16,7 @@ from pyumad.fabric._discovery import discover
 from pyumad.fabric._model import Fabric, Node, NodePort
 from pyumad.fabric._trace_errors import SilentNodeError, TraceError
 from pyumad.fabric._walk import Walk
-from pyumad.smp._route import MAX_HOPS, Route
+from pyumad.smp._route import MAX_HOPS, DirectedRoute
 from pyumad.wire._names import addresses
 from pyumad.wire._values import GID, GUID, MAX_UNICAST_LID, PortState
 
@@ -122,17 +122,17 @@ class Finder(Walk):
             self._discovered = await discover(self.smp)
         return self._discovered
 
-    async def _arrive(self, route: Route, expected: NodePort) -> NodePort:
+    async def _arrive(self, route: DirectedRoute, expected: NodePort) -> NodePort:
         end = (await self.visit(route)).end_port
         if end.node.guid != expected.node.guid:
             raise UnknownNodeError(f"{expected.node} has just left route {route}; try again")
         return end
 
 
-def _shortest(fabric: Fabric, goal: NodePort, *, avoiding: NodePort | None) -> Route | None:
+def _shortest(fabric: Fabric, goal: NodePort, *, avoiding: NodePort | None) -> DirectedRoute | None:
     """A route to an end port that does not use the link of the port `avoiding`."""
     assert fabric.origin
-    routes = {fabric.origin: Route()}
+    routes = {fabric.origin: DirectedRoute()}
     queue = [fabric.origin]
     for end in queue:
         if end is goal:

@@ -1,6 +1,6 @@
 """A switch's unicast forwarding table."""
 
-from typing import NamedTuple
+from dataclasses import dataclass
 
 from pyumad.errors import OptionError, RequestError
 from pyumad.fabric._finder import Finder, Name
@@ -13,7 +13,8 @@ from pyumad.wire._smp_attributes import LinearForwardingTable, SwitchInfo
 from pyumad.wire._values import MAX_UNICAST_LID
 
 
-class ForwardingTable(NamedTuple):
+@dataclass(frozen=True)
+class ForwardingTable:
     """`ports` has the output port of each LID up to `top` that has one. 0 is the switch itself."""
 
     switch: Node

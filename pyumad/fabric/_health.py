@@ -1,7 +1,7 @@
 """Holding counters to thresholds."""
 
 from collections.abc import Mapping
-from typing import NamedTuple
+from dataclasses import dataclass
 
 from pyumad.errors import OptionError
 from pyumad.fabric._counters import ERRORS, NAMES, Counters, column_of, names_in
@@ -10,7 +10,8 @@ from pyumad.fabric._model import NodePort
 Thresholds = Mapping[str, int | None]
 
 
-class Finding(NamedTuple):
+@dataclass(frozen=True)
+class Finding:
     """A counter that is over its threshold, or is saturated and so may be.
 
     `amount` is its increase, or with no `earlier` reading its value. If it is `saturated` or was

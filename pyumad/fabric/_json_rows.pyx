@@ -112,7 +112,7 @@ def nodes(list nodes not None):
         text.named("", node)
         text.number(', "lid": ', node.lid)
         text.paste(parts.model(node.port_count, node.vendor_id, node.device_id, node.enhanced_port0))
-        text.guid(', "system_guid": ', node.system_guid)
+        text.guid(', "system_image_guid": ', node.system_image_guid)
         text.route(node.route)
         text.raw(', "ports": [')
         first = True

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from contextlib import suppress
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from pyumad.engine._front import Blocking, blocking
@@ -38,7 +39,8 @@ class UnsafeChangeError(Error):
     """The change could not be undone from here, or would keep the link down. Nothing was sent."""
 
 
-class LinkEnd(NamedTuple):
+@dataclass(frozen=True)
+class LinkEnd:
     """One end of a link. `width` and `speed` are what it runs at, and None while it is down."""
 
     port: NodePort
@@ -53,7 +55,8 @@ class LinkEnd(NamedTuple):
     remote: LinkEnd | None = None  # None too if the link is up and that node cannot be reached
 
 
-class LinkChange(NamedTuple):
+@dataclass(frozen=True)
+class LinkChange:
     """`changes` has the old and new text of each field of `before` that is to change.
 
     `applied` is False after a dry run or with nothing to change, and None if the change cut the
@@ -147,7 +150,7 @@ class AsyncLinkControl:
         if records.up and port.end_port in finder.routes:
             with suppress(TraceError):  # a hung node is a reason to disable its link
                 remote = _end(*await finder.cross(port, records))
-        return _Link(finder, records, _end(port, records)._replace(remote=remote))
+        return _Link(finder, records, replace(_end(port, records), remote=remote))
 
 
 class LinkControl(Blocking[AsyncLinkControl]):

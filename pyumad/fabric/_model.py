@@ -7,7 +7,8 @@ building them is most of what discovery does in Python. What is not known is Non
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
-from typing import TYPE_CHECKING, Literal, NamedTuple
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Literal
 
 from pyumad.errors import UnknownNodeError
 from pyumad.fabric._errors import TopologyError
@@ -15,7 +16,7 @@ from pyumad.wire._link import LinkSpeed, LinkWidth, link_rate
 from pyumad.wire._values import DEFAULT_GID_PREFIX, GID, GUID, NodeType, PhysicalState, PortState
 
 if TYPE_CHECKING:
-    from pyumad.smp import Route
+    from pyumad.smp import DirectedRoute
 
 MAX_PORT = 254
 _SWITCH = NodeType.SWITCH
@@ -32,7 +33,7 @@ class Node:
         "port_count",
         "ports",
         "route",
-        "system_guid",
+        "system_image_guid",
         "type",
         "vendor_id",
     )
@@ -43,11 +44,11 @@ class Node:
         self.description = description
         self.port_count = port_count  # not counting a switch's port 0
         self.ports: dict[int, NodePort] = {}  # those that something is known about, by number
-        self.system_guid: GUID | None = None
+        self.system_image_guid: GUID | None = None
         self.vendor_id: int | None = None
         self.device_id: int | None = None
         self.enhanced_port0: bool | None = None
-        self.route: Route | None = None  # from the origin
+        self.route: DirectedRoute | None = None  # from the origin
 
     @property
     def is_switch(self) -> bool:
@@ -192,7 +193,8 @@ Cause = Literal[
 ]
 
 
-class Failure(NamedTuple):
+@dataclass(frozen=True)
+class Failure:
     """Something that a sweep or a file could not tell.
 
     `guid` and `port` say where: the node that failed, or the last one before it and the port
@@ -201,7 +203,7 @@ class Failure(NamedTuple):
 
     cause: Cause
     message: str
-    route: Route | None = None
+    route: DirectedRoute | None = None
     guid: GUID | None = None
     port: int | None = None
 

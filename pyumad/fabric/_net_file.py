@@ -142,7 +142,7 @@ class _Reader(DumpReader):
         )
         node.vendor_id, node.device_id = settings.get("vendid"), settings.get("devid")
         if "sysimgguid" in settings:
-            node.system_guid = GUID(settings["sysimgguid"])
+            node.system_image_guid = GUID(settings["sysimgguid"])
         if kind is NodeType.SWITCH:
             node.ports[0].guid = GUID(settings.get("port_guid", guid))
             if "port" in (words := details.lower().split()):

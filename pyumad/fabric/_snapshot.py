@@ -10,7 +10,7 @@ from pyumad.errors import Error
 from pyumad.fabric._errors import TopologyFileError
 from pyumad.fabric._model import MAX_PORT, Cause, Fabric, Failure, NodePort
 from pyumad.fabric._write_json import FORMAT
-from pyumad.smp._route import Route
+from pyumad.smp._route import DirectedRoute
 from pyumad.wire._link import WIDTH_OF_LANES, LinkSpeed, LinkWidth
 from pyumad.wire._values import GUID, MAX_UNICAST_LID, Code, NodeType, PhysicalState, PortState
 
@@ -144,8 +144,8 @@ def _speeds(names: Any) -> frozenset[LinkSpeed]:
     return _speed_set(tuple(names))
 
 
-def _route(text: Any) -> Route:
-    return Route(as_text(text))
+def _route(text: Any) -> DirectedRoute:
+    return DirectedRoute(as_text(text))
 
 
 def read_failures(document: Fields) -> list[Failure]:
@@ -186,7 +186,7 @@ def _add_node(fabric: Fabric, item: Fields) -> None:
         item.get("description", as_text),
         item.need("port_count", as_port),
     )
-    node.system_guid = item.get("system_guid", as_guid)
+    node.system_image_guid = item.get("system_image_guid", as_guid)
     node.vendor_id = item.get("vendor_id", _vendor_id)
     node.device_id = item.get("device_id", _device_id)
     node.enhanced_port0 = item.get("enhanced_port0", as_boolean)

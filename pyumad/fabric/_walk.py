@@ -5,6 +5,7 @@ would lose any that went by LID; and XDR nodes answer no others.
 """
 
 from contextlib import suppress
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from pyumad.errors import BadAnswerError, NoAnswerError, PortDownError, RequestError, StatusError
@@ -20,7 +21,7 @@ from pyumad.fabric._trace_errors import (
 from pyumad.pma._client import AsyncPMAClient
 from pyumad.sa._client import AsyncSAClient
 from pyumad.smp._client import KEY_ADVICE, AsyncSMPClient
-from pyumad.smp._route import MAX_HOPS, Route
+from pyumad.smp._route import MAX_HOPS, DirectedRoute
 from pyumad.wire._common_attributes import ClassPortInfo
 from pyumad.wire._link import FDR10_VENDORS, LinkSpeed, LinkWidth
 from pyumad.wire._port_info import MlnxExtPortInfo, PortInfo
@@ -35,7 +36,8 @@ _REROUTE = "Check that the SM is running, and have it route again (OpenSM does o
 _UNUSED = "No port has that LID, or the SM has not routed it."
 
 
-class Hop(NamedTuple):
+@dataclass(frozen=True)
+class Hop:
     """A node on a route. The first has no `in_port`, and the last no `out_port`."""
 
     node: Node
@@ -82,23 +84,23 @@ class Walk:
 
     def __init__(self, smp: AsyncSMPClient, sa: AsyncSAClient, pma: AsyncPMAClient) -> None:
         self.smp, self.sa, self._pma = smp, sa, pma
-        self.routes: dict[NodePort, Route] = {}  # to each end port
+        self.routes: dict[NodePort, DirectedRoute] = {}  # to each end port
         self.entries: dict[NodePort, NodePort] = {}  # the port that such a route enters by
         self._fabric = Fabric()
         self._port0: dict[Node, PortInfo] = {}
 
-    def route_to(self, port: NodePort) -> Route:
+    def route_to(self, port: NodePort) -> DirectedRoute:
         """A route that enters a host by this very port, if one is known."""
-        return self.routes.get(port.end_port, port.node.route or Route())
+        return self.routes.get(port.end_port, port.node.route or DirectedRoute())
 
     async def here(self) -> NodePort:
         try:
-            return (await self.visit(Route())).end_port
+            return (await self.visit(DirectedRoute())).end_port
         except NoAnswerError as error:
             message = f"{self.smp._driver.local} ignores SMPs: the M_Key is wrong or missing."
             raise LockedNodeError(f"{message} {KEY_ADVICE}", request=error.request) from None
 
-    async def visit(self, route: Route) -> NodePort:
+    async def visit(self, route: DirectedRoute) -> NodePort:
         """The port that `route` enters its last node by."""
         info = await self.smp.get(NodeInfo, route)
         if fault := fault_in(info, entered=bool(route)):
@@ -140,7 +142,7 @@ class Walk:
         route = self.route_to(port)
         try:
             if route and not port.node.is_switch:  # a host forwards nothing, so step back instead
-                far = (await self.visit(Route(route[:-1]))).node.port(route[-1])
+                far = (await self.visit(DirectedRoute(route[:-1]))).node.port(route[-1])
             elif len(route) < MAX_HOPS:
                 far = await self.visit(route.then(port.number))
             else:
@@ -179,7 +181,7 @@ class Walk:
         try:
             out = await self._exit(start.node, lid) if start.node.is_switch else start
             while out:
-                hops[-1] = hops[-1]._replace(out_port=out)
+                hops[-1] = replace(hops[-1], out_port=out)
                 entry = await self._pass(out, lid)
                 hops.append(Hop(entry.node, entry, None))
                 _check_for_loop(hops, lid)

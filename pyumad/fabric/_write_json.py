@@ -49,6 +49,6 @@ def _array(name: str, encode: Callable[[list[T]], str], items: list[T]) -> Itera
 
 def _failures(failures: list[Failure]) -> str:
     return ",\n".join(
-        json.dumps(each._asdict() | {"route": name_of(each.route), "guid": name_of(each.guid)})
+        json.dumps(vars(each) | {"route": name_of(each.route), "guid": name_of(each.guid)})
         for each in failures
     )

@@ -41,8 +41,8 @@ def _description(node: Node) -> str:
 def _header(node: Node, name: str, description: str) -> str:
     word = _WORDS[node.type][0]
     ids = f"\nvendid={node.vendor_id or 0:#x}\ndevid={node.device_id or 0:#x}\n"
-    if node.system_guid:
-        ids += f"sysimgguid={node.system_guid:#x}\n"
+    if node.system_image_guid:
+        ids += f"sysimgguid={node.system_image_guid:#x}\n"
     ids += f"{word.lower()}guid={node.guid:#x}"
     record = f"{word}\t{node.port_count} {name}\t\t# {description}"
     if not node.is_switch:

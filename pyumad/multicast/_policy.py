@@ -1,6 +1,7 @@
 """A site's rules for groups: which may be created, with what values, and which may be joined."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from ipaddress import IPv6Network
 from os import PathLike
 from typing import Any, NamedTuple, Self, TypeVar
@@ -22,7 +23,8 @@ Name = str | int | GID
 _Mistakes = list[tuple[str, str]]
 
 
-class Bound(NamedTuple):
+@dataclass(frozen=True, kw_only=True)
+class Bound:
     """The values that a field may have, and the one that a new group gets unless told."""
 
     default: float | None = None
@@ -62,7 +64,8 @@ def show(name: str, value: Any) -> str:
     return field.codec.to_text(value, field.width) + (" Gb/s" if name == "rate" else "")
 
 
-class Rule(NamedTuple):
+@dataclass(frozen=True)
+class Rule:
     """What holds for the groups under an MGID prefix. None leaves it to a shorter prefix.
 
     A bare value in place of a `Bound` is both the default and the only value allowed. `fit` names
@@ -98,7 +101,7 @@ class Policy:
         self._rules: dict[IPv6Network, dict[str, Any]] = {}
         for number, rule in enumerate(rules, 1):
             key = f"rule[{number}]"
-            table = rule._asdict() if isinstance(rule, Rule) else rule
+            table = vars(rule) if isinstance(rule, Rule) else rule
             if not isinstance(table, Mapping):
                 mistakes.append((key, "it must be a table, begun with [[rule]]"))
                 continue
@@ -260,13 +263,13 @@ def _bound(name: str) -> Callable[[Any], Bound]:
         return tuple(map(one, given))
 
     def read(given: Any) -> Bound:
-        table = given._asdict() if isinstance(given, Bound) else given
+        table = vars(given) if isinstance(given, Bound) else given
         if not isinstance(table, Mapping):
             return Bound(default=one(given), allowed=(one(given),))
         mistakes: _Mistakes = []
         readers = {"default": one, "min": one, "max": one, "allowed": several}
         bound = Bound(**_read(table, readers, "", mistakes))
-        limits = bound._replace(allowed=None)
+        limits = replace(bound, allowed=None)
         if bound.min is not None and not limits.admits(name, bound.min):
             low, high = show(name, bound.min), show(name, bound.max)
             mistakes.append(("min", f"{low} ranks above the max, {high}"))

@@ -10,6 +10,7 @@ from pyumad.multicast._policy import ALL, Name, Policy, read_fit, show
 from pyumad.multicast._rules import Capacity, Request
 from pyumad.transport._local_port import DEFAULT_PKEY, FULL_MEMBER
 from pyumad.wire import GID, JoinState, MCMemberRecord, Selection, Selector
+from pyumad.wire._selectors import selection_of
 
 NAMES = {
     "mtu": "MTU",
@@ -147,7 +148,7 @@ class Wish:
             for name, most in capacity._asdict().items():
                 given = values.get(name)
                 values[name] = self._choose(
-                    name, most, None if given is None else Selection.of(given)
+                    name, most, None if given is None else selection_of(given)
                 )
         if lifetime := self.request.selection("packet_lifetime"):  # OpenSM would store the bound
             values["packet_lifetime"] = _rules.choose_lifetime(lifetime)

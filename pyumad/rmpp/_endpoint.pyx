@@ -36,7 +36,7 @@ cdef inline rmpp_endpoint *core_of(Endpoint endpoint) noexcept:
 
 cdef rmpp_peer peer_of(Mad mad) noexcept:
     cdef rmpp_peer peer
-    peer.agent, peer.qpn, peer.lid = mad.agent, mad.peer.qpn, mad.peer.lid
+    peer.agent, peer.qpn, peer.lid = mad._agent, mad.peer.qpn, mad.peer.lid
     memcpy(peer.gid, mad.peer.gid, sizeof(peer.gid))
     return peer
 
@@ -44,13 +44,13 @@ cdef rmpp_peer peer_of(Mad mad) noexcept:
 cdef rmpp_message message_of(Mad mad) noexcept:
     return rmpp_message(
         mad=mad.data, size=min(mad.size, <long long>UINT32_MAX),
-        timeout_ms=mad.timeout_ms, owner=<void *>mad,
+        timeout_ms=mad._timeout_ms, owner=<void *>mad,
     )
 
 
 cdef Mad addressed_like(const rmpp_message *model):
     cdef Mad mad = new_mad(MAD_SIZE)
-    mad.peer, mad.agent = (<Mad>model.owner).peer, (<Mad>model.owner).agent
+    mad.peer, mad._agent = (<Mad>model.owner).peer, (<Mad>model.owner)._agent
     return mad
 
 
@@ -58,9 +58,9 @@ cdef report_on_request(rmpp_endpoint *core, Mad answer, Outcome outcome, int cod
     """Report to whoever awaits this answer. An unfinished request is nobody's concern."""
     cdef Mad report
     if answer.data[RMPP_AT_METHOD] & RMPP_METHOD_RESPONSE:
-        report = answer.report(outcome, code)
+        report = answer._report(outcome, code)
         report.data[RMPP_AT_METHOD] ^= RMPP_METHOD_RESPONSE
-        report.token = rmpp_get32(answer.data + RMPP_AT_TID + 4)
+        report._token = rmpp_get32(answer.data + RMPP_AT_TID + 4)
         (<Endpoint>core.host).arrived.append(report)
 
 
@@ -100,7 +100,7 @@ cdef c_bool on_transmit(
     if core.host:
         mad = addressed_like(via)
         rmpp_packet_copy(packet, mad.data)
-        mad.timeout_ms = packet.timeout_ms
+        mad._timeout_ms = packet.timeout_ms
         (<Endpoint>core.host).wire.append(mad)
     return True
 
@@ -120,15 +120,15 @@ cdef void on_received(rmpp_endpoint *core, rmpp_message *message, uint8_t status
 cdef void on_sent(rmpp_endpoint *core, rmpp_message *message, uint8_t status) noexcept:
     cdef Mad mad = <Mad>message.owner
     Py_DECREF(mad)
-    if not core.host or not mad.token:
+    if not core.host or not mad._token:
         return
     cdef list arrived = (<Endpoint>core.host).arrived
     if status == RMPP_STATUS_NO_ANSWER:
-        arrived.append(mad.report(Outcome.TIMED_OUT))
+        arrived.append(mad._report(Outcome.TIMED_OUT))
     elif status:
-        arrived.append(mad.report(Outcome.ABORTED, status))
+        arrived.append(mad._report(Outcome.ABORTED, status))
     elif not message.timeout_ms:
-        arrived.append(mad.report(Outcome.SENT))
+        arrived.append(mad._report(Outcome.SENT))
 
 
 cdef rmpp_ops OPS = rmpp_ops(
@@ -150,7 +150,7 @@ cdef configure(rmpp_endpoint *core, limits):
     core.timers = rmpp_timers(
         lifetime_out=limits.packet_lifetime,
         lifetime_back=limits.packet_lifetime if back is None else back,
-        peer_resp_time=limits.resp_time_value,
+        peer_resp_time=limits.response_time,
         own_resp_time=RMPP_TIME_NOT_GIVEN,
         retries=limits.retries,
         min_response=nanoseconds(limits.min_response),
@@ -195,19 +195,19 @@ cdef class Endpoint:
             self.wire.append(mad)
         elif verdict == RMPP_TAKEN:
             Py_INCREF(mad)
-            if mad.token and message.timeout_ms:
-                self.arrived.append(mad.report(Outcome.ANSWERING))
-        elif mad.token:
-            self.arrived.append(mad.report(Outcome.REFUSED, REFUSALS[verdict]))
+            if mad._token and message.timeout_ms:
+                self.arrived.append(mad._report(Outcome.ANSWERING))
+        elif mad._token:
+            self.arrived.append(mad._report(Outcome.REFUSED, REFUSALS[verdict]))
 
     cpdef receive(self, Mad mad, double now):
         cdef rmpp_peer peer = peer_of(mad)
         cdef rmpp_message segment = message_of(mad)
         cdef rmpp_endpoint *core = core_of(self)
-        if mad.outcome == Outcome.MESSAGE:
+        if mad._outcome == Outcome.MESSAGE:
             if rmpp_endpoint_receive(core, &peer, &segment, nanoseconds(now)) != RMPP_PLAIN:
                 return
-        elif mad.outcome == Outcome.TIMED_OUT:
+        elif mad._outcome == Outcome.TIMED_OUT:
             if rmpp_endpoint_knows(core, &peer, mad.data):
                 return
         self.arrived.append(mad)
@@ -217,7 +217,7 @@ cdef class Endpoint:
 
     def forget(self, int agent):
         rmpp_endpoint_forget(core_of(self), agent)
-        self.arrived = [mad for mad in self.arrived if (<Mad>mad).agent != agent]
+        self.arrived = [mad for mad in self.arrived if (<Mad>mad)._agent != agent]
 
     cpdef list take_wire(self):
         taken, self.wire = self.wire, []

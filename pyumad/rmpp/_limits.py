@@ -17,7 +17,7 @@ _RANGES: dict[str, tuple[float, float]] = {
     "retries": (0, 255),
     "packet_lifetime": (0, 31),
     "return_lifetime": (0, 31),
-    "resp_time_value": (0, 30),
+    "response_time": (0, 30),
     "min_response": (0.001, 300),
     "max_response": (0.001, 300),
     "min_silence": (0, 86400),
@@ -30,7 +30,7 @@ _OPTIONAL = {"return_lifetime", "total_time"}
 class Limits:
     """What a peer may make RMPP hold, and how long RMPP waits for a peer.
 
-    Sizes are bytes and times are seconds. The two lifetimes and `resp_time_value` are the
+    Sizes are bytes and times are seconds. The two lifetimes and `response_time` are the
     specification's exponents: n stands for 4.096 microseconds times 2**n.
     """
 
@@ -45,7 +45,7 @@ class Limits:
         retries: int = 7,
         packet_lifetime: int = 18,
         return_lifetime: int | None = None,
-        resp_time_value: int = 16,
+        response_time: int = 16,
         min_response: float = 0.05,
         max_response: float = 20.0,
         min_silence: float = 10.0,
@@ -67,7 +67,7 @@ class Limits:
         """PacketLifeTime of the path to the peer."""
         self.return_lifetime = return_lifetime
         """PacketLifeTime of the path back, if it differs."""
-        self.resp_time_value = resp_time_value
+        self.response_time = response_time
         """The peer's RespTimeValue, until its segments give an RRespTime."""
         self.min_response = min_response
         """The floor under the wait for an ACK."""

@@ -31,7 +31,7 @@ class AsyncSAClient(Queries):
         """
         return await _multipath.multipath(self._connection, sources, destinations, where)
 
-    async def trace(self, path: PathRecord, /) -> Table[TraceRecord]:
+    async def trace_table(self, path: PathRecord, /) -> Table[TraceRecord]:
         """The nodes along a path, by GetTraceTable. With OpenSM this raises UnsupportedError."""
         return await _multipath.trace(self, path)
 
@@ -100,7 +100,7 @@ class SAClient(Blocking[AsyncSAClient]):
     path = blocking(AsyncSAClient.path)
     path_many = blocking(AsyncSAClient.path_many)
     multipath = blocking(AsyncSAClient.multipath)
-    trace = blocking(AsyncSAClient.trace)
+    trace_table = blocking(AsyncSAClient.trace_table)
 
     register_service = blocking_opening(AsyncSAClient.register_service, Service)
     delete_service = blocking(AsyncSAClient.delete_service)

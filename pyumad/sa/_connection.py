@@ -151,7 +151,7 @@ class Connection:
             header = answer.view(SAHeader)
             if header.attribute != kind.ATTRIBUTE:
                 raise MalformedError(f"the answer holds attribute {header.attribute:#06x} instead")
-            if not answer.is_rmpp():
+            if not answer._is_rmpp():
                 raise MalformedError("the answer is not RMPP, so its records cannot be counted")
             return Table(kind, answer, offset=SAHeader.SIZE, stride=8 * header.attribute_offset)
         except MalformedError as error:

@@ -1,12 +1,14 @@
 """What a Notice means."""
 
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Any
 
 from pyumad.wire import Notice
 from pyumad.wire._traps import DETAILS, Trap
 
 
-class Event(NamedTuple):
+@dataclass(frozen=True)
+class Event:
     """A notice that the SA reported."""
 
     notice: Notice

@@ -11,14 +11,14 @@ if TYPE_CHECKING:
     from pyumad.sim._routers import Routers
     from pyumad.sim._serve._server import Server
     from pyumad.sim._simulation import Simulation
-    from pyumad.wire._global_route import GlobalRoute
+    from pyumad.wire._grh import GRH
 else:  # a client of a served fabric needs none of them
     __getattr__ = lazy_exports(
         __name__,
         {
             "pyumad.sim._faults": ["Fault", "Faults"],
             "pyumad.sim._frame": ["Frame"],
-            "pyumad.wire._global_route": ["GlobalRoute"],
+            "pyumad.wire._grh": ["GRH"],
             "pyumad.sim._probe": ["Delivery", "Probe"],
             "pyumad.sim._routers": ["Routers"],
             "pyumad.sim._serve._server": ["Server"],
@@ -27,11 +27,11 @@ else:  # a client of a served fabric needs none of them
     )
 
 __all__ = [
+    "GRH",
     "Delivery",
     "Fault",
     "Faults",
     "Frame",
-    "GlobalRoute",
     "Probe",
     "Routers",
     "Server",

@@ -15,7 +15,7 @@ from pyumad.sim._modes import BASE_MODE
 from pyumad.sim._network import Network
 from pyumad.sim._simulation import Name, Simulation
 from pyumad.wire import GID, Mad, NodeType
-from pyumad.wire._global_route import GlobalRoute
+from pyumad.wire._grh import GRH
 from pyumad.wire._link import LinkSpeed
 from pyumad.wire._port_info import PortCapability
 
@@ -124,7 +124,7 @@ class Adapter:
         self.hca = Hca(
             [port.shown for port in self._ports.values()],
             node_guid=node.guid,
-            system_guid=node.identity.system_guid or node.guid,
+            system_image_guid=node.identity.system_image_guid or node.guid,
             description=bytes(node.node_description()),
         )
         adapters[node] = self
@@ -218,12 +218,12 @@ def _from_kernel(sent: HcaFrame) -> Frame:
     route = None
     if sent.kind == Kind.GLOBAL_PACKET:
         word, _, _, hop_limit, sgid, dgid = _GRH.unpack(sent.grh)
-        route = GlobalRoute(GID(sgid), GID(dgid), hop_limit, word >> 20 & 0xFF, word & 0xFFFFF)
+        route = GRH(GID(sgid), GID(dgid), hop_limit, word >> 20 & 0xFF, word & 0xFFFFF)
     return Frame(
         Mad(sent.mad),
         sent.slid,
         sent.dlid,
-        sent.source_qp,
+        sent.source_qpn,
         sent.dest_qp,
         sent.sl,
         sent.pkey,
@@ -246,8 +246,8 @@ def _to_kernel(number: int, frame: Frame) -> HcaFrame:
         frame.slid,
         frame.dlid,
         frame.pkey,
-        frame.source_qp,
-        frame.destination_qp,
+        frame.source_qpn,
+        frame.destination_qpn,
         frame.qkey,
         grh,
         bytes(frame.mad),

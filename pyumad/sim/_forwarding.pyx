@@ -55,7 +55,7 @@ def trace(BarePort source not None, int dlid, *, bint smp=False):
 def forward(BarePort source not None, frame):
     """Carry a frame from an end port to its last node, and give the port that it enters by."""
     cdef Mad mad = whole(frame.mad)
-    cdef bint smp = frame.destination_qp == 0
+    cdef bint smp = frame.destination_qpn == 0
     if smp and CLASS.load(mad.data) == DIRECTED:
         return by_directed_route(source, frame, mad)
     return by_lid(source, frame.dlid, smp)

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 from pyumad.wire import Mad
-from pyumad.wire._global_route import GlobalRoute
+from pyumad.wire._grh import GRH
 from pyumad.wire._mad import GSI_QKEY
 
 SMI_QP = 0
@@ -18,12 +18,12 @@ class Frame:
     mad: Mad
     slid: int
     dlid: int
-    source_qp: int = GSI_QP
-    destination_qp: int = GSI_QP
+    source_qpn: int = GSI_QP
+    destination_qpn: int = GSI_QP
     sl: int = 0
     pkey: int = 0xFFFF
     qkey: int = GSI_QKEY
-    grh: GlobalRoute | None = None
+    grh: GRH | None = None
     time: float = 0.0
     """When it was sent. Set only on the frames that a tap sees, like `lost`."""
     lost: bool = False

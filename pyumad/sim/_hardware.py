@@ -75,7 +75,7 @@ class Node(BareNode):
             class_version=1,
             node_type=self.type,
             port_count=identity.port_count,
-            system_image_guid=identity.system_guid or self.guid,
+            system_image_guid=identity.system_image_guid or self.guid,
             node_guid=self.guid,
             port_guid=port.end_port.guid,
             partition_capacity=PKEY_CAPACITY,

@@ -62,7 +62,7 @@ class HcaFrame(NamedTuple):
     slid: int
     dlid: int
     pkey: int
-    source_qp: int
+    source_qpn: int
     dest_qp: int
     qkey: int  # in a CAPABILITIES frame, the bits that the kernel's clients have set
     grh: bytes
@@ -73,7 +73,12 @@ class Hca:
     """A channel adapter in the running kernel, from now until it is closed."""
 
     def __init__(
-        self, ports: Sequence[HcaPort], *, node_guid: int, system_guid: int, description: bytes
+        self,
+        ports: Sequence[HcaPort],
+        *,
+        node_guid: int,
+        system_image_guid: int,
+        description: bytes,
     ) -> None:
         if len(ports) > MAX_PORTS:
             raise OptionError(f"a host of {len(ports)} ports cannot be attached: {MAX_PORTS} can")
@@ -81,7 +86,7 @@ class Hca:
         try:
             for port in ports:
                 self.set_port(port)
-            node = NODE.pack(node_guid, system_guid, len(ports), description, b"")
+            node = NODE.pack(node_guid, system_image_guid, len(ports), description, b"")
             name: bytes = NODE.unpack(fcntl.ioctl(self._fd, PLUG, node))[-1]
         except BaseException:
             self.close()

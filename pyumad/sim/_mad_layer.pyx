@@ -18,7 +18,7 @@ import os
 from pyumad.rmpp._endpoint import Endpoint
 from pyumad.sim._frame import Frame
 from pyumad.wire import ClassPortInfo, ManagementClass, Method, RmppHeader, RmppType, VendorHeader
-from pyumad.wire._global_route import GlobalRoute
+from pyumad.wire._grh import GRH
 from pyumad.wire._headers import OUI_CLASSES, RMPP_CLASSES, data_offset
 from pyumad.wire._mad import GSI_QKEY
 from pyumad.wire._values import PERMISSIVE_LID
@@ -104,7 +104,7 @@ cdef class MadLayer:
             pkey = pkeys[to.pkey_index] if to.pkey_index < len(pkeys) else 0
             qkey = GSI_QKEY  # whatever the sender's address says
         if to.grh_present and (sgid := self.port.gid(to.gid_index)) is not None:
-            grh = GlobalRoute(sgid, mad.address.gid, to.hop_limit, to.traffic_class, to.flow_label)
+            grh = GRH(sgid, mad.address.gid, to.hop_limit, to.traffic_class, to.flow_label)
         if to.lid == PERMISSIVE:
             slid = PERMISSIVE
         frame = Frame(mad, slid, to.lid, qpn, to.qpn, to.sl, pkey, qkey, grh)
@@ -113,13 +113,13 @@ cdef class MadLayer:
     cdef note_sender(self, Mad mad, frame):
         """Give a received MAD the address to answer to, and nothing else of its sender's."""
         cdef int dlid = frame.dlid
-        mad.agent = mad.timeout_ms = mad.token = 0
+        mad._agent = mad._timeout_ms = mad._token = 0
         memset(&mad.peer, 0, sizeof(mad.peer))
-        mad.peer.lid, mad.peer.qpn, mad.peer.sl = frame.slid, frame.source_qp, frame.sl
+        mad.peer.lid, mad.peer.qpn, mad.peer.sl = frame.slid, frame.source_qpn, frame.sl
         mad.peer.qkey = GSI_QKEY
         if dlid != PERMISSIVE:
             mad.peer.path_bits = self.path_bits(dlid)
-        if frame.destination_qp:
+        if frame.destination_qpn:
             mad.peer.pkey_index = self.port.pkey_index(frame.pkey) or 0
         if (grh := frame.grh) is not None:
             mad.address = mad.address.replace(
@@ -166,23 +166,23 @@ cdef class Agent:
 
     def send(self, Mad message not None, uint32_t retries=0):
         """Send a copy of the message. Gives the errno of `write`, or 0."""
-        cdef bint segmented = self.rmpp is not None and message.is_rmpp()
+        cdef bint segmented = self.rmpp is not None and message._is_rmpp()
         cdef Wait wait = None
         if message.size != MAD_SIZE and not size_fits(message, segmented):
             return EINVAL
         cdef Mad mad = new_mad(message.size if segmented else MAD_SIZE)
         memcpy(mad.data, message.data, message.size)
-        mad.peer, mad.timeout_ms = message.peer, message.timeout_ms
+        mad.peer, mad._timeout_ms = message.peer, message._timeout_ms
         if not mad.is_response():
             TID.store(mad.data, self.high_tid << 32 | <uint32_t>TID.load(mad.data))
         if self.is_duplicate(mad) or not self.can_post(mad):
             return EINVAL
 
-        if mad.timeout_ms and not (segmented and mad.is_response()):
+        if mad._timeout_ms and not (segmented and mad.is_response()):
             wait = Wait.__new__(Wait)
-            wait.report, wait.key = mad.report(Outcome.TIMED_OUT), key_of(mad)
-            wait.report.token = <uint32_t>TID.load(mad.data)
-            wait.timeout_ms = 0 if segmented else mad.timeout_ms
+            wait.report, wait.key = mad._report(Outcome.TIMED_OUT), key_of(mad)
+            wait.report._token = <uint32_t>TID.load(mad.data)
+            wait.timeout_ms = 0 if segmented else mad._timeout_ms
         if not segmented:
             if self.rmpp is not None:  # the kernel owns the RMPP header, and copies none of it
                 memset(mad.data + HEADER_SIZE, 0, RMPP_HEADER_SIZE - HEADER_SIZE)
@@ -202,7 +202,7 @@ cdef class Agent:
 
     cdef bint is_duplicate(self, Mad mad) except -1:
         cdef Wait wait
-        if self.rmpp is None and mad.is_rmpp():
+        if self.rmpp is None and mad._is_rmpp():
             return False
         for wait in self.waits.get(key_of(mad), ()):
             if wait.report.is_response() == mad.is_response():
@@ -218,7 +218,7 @@ cdef class Agent:
         return CLASS.load(mad.data) != DIRECTED or start_directed(self.layer.port, mad)
 
     cdef receive(self, Mad mad):
-        if self.rmpp is None or not mad.is_rmpp():
+        if self.rmpp is None or not mad._is_rmpp():
             self.complete(mad)
         elif RMPP_TYPE.load(mad.data) != DATA or not mad.is_response() or self.find(mad):
             self.rmpp.receive(mad, self.clock.now())
@@ -229,7 +229,7 @@ cdef class Agent:
         if mad.is_response():
             if (wait := self.find(mad)) is not None:
                 self.end(wait)
-            elif self.rmpp is not None or not mad.is_rmpp():
+            elif self.rmpp is not None or not mad._is_rmpp():
                 return
         self.deliver(mad)
 
@@ -288,10 +288,10 @@ cdef class Agent:
 
     cdef bint start_transfer(self, Mad mad) except -1:
         cdef Mad report
-        mad.token = 1  # so that the endpoint says how it went
+        mad._token = 1  # so that the endpoint says how it went
         self.rmpp.send(mad, self.clock.now())
         for report in self.rmpp.take_arrived():
-            if report.outcome == Outcome.REFUSED:
+            if report._outcome == Outcome.REFUSED:
                 return False
         self.flush_rmpp(0)
         return True
@@ -316,9 +316,9 @@ cdef class Agent:
             if self.rmpp_deadline < INFINITY:
                 self.rmpp_timer = self.clock.call_at(self.rmpp_deadline, self.expire_rmpp)
         for mad in self.rmpp.take_arrived():
-            if mad.outcome == Outcome.MESSAGE:
+            if mad._outcome == Outcome.MESSAGE:
                 self.complete(mad)
-            elif mad.outcome in (Outcome.TIMED_OUT, Outcome.ABORTED):
+            elif mad._outcome in (Outcome.TIMED_OUT, Outcome.ABORTED):
                 for wait in list(self.waits.get(key_of(mad), ())):
                     if not wait.timeout_ms:
                         self.expire(wait)  # umad has no other way to say that a transfer failed

@@ -96,7 +96,7 @@ class SubnetManager:
         rmpp: Limits | None = None,
     ) -> None:
         def deliver(request: Mad) -> None:
-            if request.outcome is Outcome.MESSAGE and (response := answer(request)) is not None:
+            if request._outcome is Outcome.MESSAGE and (response := answer(request)) is not None:
                 response.address = request.address
                 agent.send(response)
 

@@ -74,7 +74,7 @@ class Network:
     def answer(self, port: Port, request: Frame, status: int = 0) -> None:
         """Send a request's MAD, as it now is, back as its GetResp."""
         port, mad = port.end_port, request.mad
-        if request.destination_qp == GSI_QP:
+        if request.destination_qpn == GSI_QP:
             pkey = port.pkeys[port.pkey_index(request.pkey) or 0]
         else:
             pkey = request.pkey
@@ -84,8 +84,8 @@ class Network:
             mad,
             request.dlid if request.slid == PERMISSIVE_LID or port.owns(request.dlid) else port.lid,
             request.slid,
-            request.destination_qp,
-            request.source_qp,
+            request.destination_qpn,
+            request.source_qpn,
             request.sl,
             pkey,
             request.qkey,
@@ -107,9 +107,9 @@ class Network:
         header = frame.mad.view(MadHeader)
         management_class = header.management_class
         if management_class in SMP_CLASSES:
-            admitted = frame.destination_qp == SMI_QP
+            admitted = frame.destination_qpn == SMI_QP
         else:
-            admitted = frame.destination_qp == GSI_QP and self._admit(port, frame)
+            admitted = frame.destination_qpn == GSI_QP and self._admit(port, frame)
         if not admitted or header.base_version != 1:
             return
         firmware = self.firmware.get(management_class)

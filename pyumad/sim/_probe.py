@@ -1,5 +1,6 @@
 """Data between two connected QPs: where it goes, and whether the QP there takes it."""
 
+from dataclasses import dataclass
 from typing import NamedTuple
 
 from pyumad.cm import AddressVector, Route
@@ -9,17 +10,19 @@ from pyumad.sim._frame import Frame
 from pyumad.sim._hardware import Port
 from pyumad.sim._network import Network, is_in_transit
 from pyumad.wire import Address, Mad
-from pyumad.wire._global_route import GlobalRoute
+from pyumad.wire._grh import GRH
 
 
-class Delivery(NamedTuple):
+@dataclass(frozen=True)
+class Delivery:
     """One packet's fate. `lids` is its (SLID, DLID) in each subnet. With no `fault`, it got in."""
 
     lids: tuple[tuple[int, int], ...]
     fault: str | None
 
 
-class Probe(NamedTuple):
+@dataclass(frozen=True)
+class Probe:
     """A packet each way. It is true if both got in."""
 
     there: Delivery
@@ -41,7 +44,7 @@ def frame_to(port: Port, address: Address, mad: Mad) -> Frame:
     grh, sgid = None, port.gid(address.gid_index)
     if address.gid is not None and sgid is not None:
         flow = address.hop_limit, address.traffic_class, address.flow_label
-        grh = GlobalRoute(sgid, address.gid, *flow)
+        grh = GRH(sgid, address.gid, *flow)
     slid = port.lid | address.path_bits & (1 << port.lmc) - 1
     return Frame(
         mad, slid, address.lid, sl=address.sl, pkey=port.pkeys[address.pkey_index], grh=grh

@@ -1,7 +1,7 @@
 """Routers, the subnets that they join, and what each subnet's SA knows of them."""
 
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import count
 from typing import Literal, get_args
 
@@ -11,7 +11,7 @@ from pyumad.sim._hardware import Node, Port
 from pyumad.sim._network import Network
 from pyumad.wire import GID, GUID, NodeType
 from pyumad.wire._cm_messages import SA_GUID
-from pyumad.wire._global_route import GlobalRoute
+from pyumad.wire._grh import GRH
 from pyumad.wire._values import DEFAULT_GID_PREFIX
 
 Name = str | int | GID
@@ -56,7 +56,7 @@ class Region:
             port.aliases += (SA_GUID,)
 
 
-def lid_for(port: Port, flow: GlobalRoute) -> int:
+def lid_for(port: Port, flow: GRH) -> int:
     """Which of a port's LIDs a router uses for a flow. It is the same in both directions."""
     mixed = flow.sgid.guid + flow.dgid.guid + flow.traffic_class + flow.flow_label
     return port.lid + mixed % (1 << port.lmc)
@@ -183,7 +183,7 @@ class Routers:
         if target is None or way_out is None:
             return None
         frame.slid, frame.dlid = lid_for(self._face(way_out), flow), lid_for(target, flow)
-        frame.grh = flow._replace(hop_limit=flow.hop_limit - 1)
+        frame.grh = replace(flow, hop_limit=flow.hop_limit - 1)
         return way_out
 
     def _distances(self, prefix: int) -> dict[Region, int]:

@@ -83,13 +83,13 @@ class SimulatedUmad(Transport):
         with self._lock:
             self._enter()
             for mad in mads:
-                if agent := self._agents.get(mad.agent):
+                if agent := self._agents.get(mad._agent):
                     code = agent.send(mad)
                 else:
-                    code = errno.EIO if 0 <= mad.agent < MAX_AGENTS else errno.EINVAL
-                if mad.token and (code or not mad.timeout_ms):
+                    code = errno.EIO if 0 <= mad._agent < MAX_AGENTS else errno.EINVAL
+                if mad._token and (code or not mad._timeout_ms):
                     outcome = Outcome.REFUSED if code else Outcome.SENT
-                    self._deliver(mad.agent, mad.report(outcome, code))
+                    self._deliver(mad._agent, mad._report(outcome, code))
             self._clock.run()
 
     def receive(self) -> list[Mad]:
@@ -147,8 +147,8 @@ class SimulatedUmad(Transport):
             )
 
     def _deliver(self, agent: int, mad: Mad) -> None:
-        if len(self._queue) <= MAX_QUEUED or mad.outcome is not _MESSAGE:
-            mad.agent = agent
+        if len(self._queue) <= MAX_QUEUED or mad._outcome is not _MESSAGE:
+            mad._agent = agent
             self._queue.append(mad)
             self._clock.ring(self._bell)
 

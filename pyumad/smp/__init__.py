@@ -2,6 +2,6 @@
 
 from pyumad.smp._client import AsyncSMPClient, SMPClient
 from pyumad.smp._m_keys import MKeys
-from pyumad.smp._route import Route
+from pyumad.smp._route import DirectedRoute
 
-__all__ = ["AsyncSMPClient", "MKeys", "Route", "SMPClient"]
+__all__ = ["AsyncSMPClient", "DirectedRoute", "MKeys", "SMPClient"]

@@ -25,7 +25,7 @@ R = TypeVar("R", bound=Record)
 _SA_RECORDS = "pyumad.wire._sa_records"  # by name, so that SMPs need not import them
 
 Target = int | bytes
-"""A LID, or a `Route`."""
+"""A LID, or a `DirectedRoute`."""
 
 KEY_ADVICE = "Give the right one: m_key=, or --m-key-file with OpenSM's guid2mkey."
 
@@ -76,7 +76,7 @@ class AsyncSMPClient:
     async def get(
         self, kind: type[R], target: Target, *, modifier: int = 0, m_key: int | None = None
     ) -> R:
-        """One attribute of the node at a LID or at the end of a `Route`."""
+        """One attribute of the node at a LID or at the end of a `DirectedRoute`."""
         (request,), directed = self._build(Method.GET, kind, (target,), modifier, m_key)
         record: R = only(await self._exchange(directed, m_key)([request], kind))
         return record

@@ -125,7 +125,7 @@ class KeyedChannel(Channel):
                 sent.append(request)
         ends = iter(await super().exchange(sent, kind, **options))
         results = [
-            next(ends) if target in keys else self.error(mad, mad.report(Outcome.TIMED_OUT), kind)
+            next(ends) if target in keys else self.error(mad, mad._report(Outcome.TIMED_OUT), kind)
             for mad, target in zip(requests, targets, strict=True)
         ]
         for target, result in zip(targets, results, strict=True):

@@ -57,7 +57,9 @@ cdef Mad by_lid(lid):
     if type(lid) is not int and hasattr(lid, "__index__"):  # as from a column's to_numpy()
         lid = lid.__index__()
     if not isinstance(lid, int) or not 0 < lid <= MAX_UNICAST_LID:
-        raise OptionError(f"an SMP goes to a Route or a LID from 1 to {MAX_UNICAST_LID}, not {lid!r}")
+        raise OptionError(
+            f"an SMP goes to a DirectedRoute or a LID from 1 to {MAX_UNICAST_LID}, not {lid!r}"
+        )
     cdef Mad mad = new_mad(MAD_SIZE)
     memcpy(mad.data, <char *>BY_LID, len(BY_LID))
     mad.peer.lid = lid

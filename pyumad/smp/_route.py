@@ -8,7 +8,7 @@ from pyumad.errors import OptionError
 MAX_HOPS = 63
 
 
-class Route(bytes):
+class DirectedRoute(bytes):
     """The ports to leave by, node after node. The empty route is this port's own node.
 
     Text is as the stock tools write it, `"0,1,7"`; the leading 0 is optional.
@@ -37,4 +37,4 @@ class Route(bytes):
         return ",".join(map(str, (0, *self)))
 
     def __repr__(self) -> str:
-        return f"Route('{self}')"
+        return f"DirectedRoute('{self}')"

@@ -11,21 +11,21 @@ class Transport:
     others make any call but `wait` and `close`. Once the device is gone, `register`, `send`,
     `receive` and `wait` raise DeviceRemovedError, and `unregister` and `close` still succeed.
 
-    A MAD is sent with its `agent`, its `address`, and:
+    A MAD is sent with its `_agent`, its `address`, and:
 
-    - `timeout_ms`: not 0 if it awaits an answer. It is not retried at this level.
-    - `token`: not 0 if the sender wants to hear how it went. For a MAD that awaits an answer it
+    - `_timeout_ms`: not 0 if it awaits an answer. It is not retried at this level.
+    - `_token`: not 0 if the sender wants to hear how it went. For a MAD that awaits an answer it
       is the low half of the TID.
 
-    `receive` gives messages (`outcome` MESSAGE, RMPP ones whole) and reports. A report is
+    `receive` gives messages (`_outcome` MESSAGE, RMPP ones whole) and reports. A report is
     `Mad.report`: the sent MAD's first 24 bytes with its agent and token. A MAD with a token gets
     exactly one of these ends:
 
     - its answer, if it awaits one;
     - SENT, if it does not: on the final ACK where the RMPP is ours, and otherwise at once;
     - TIMED_OUT: no answer began in time;
-    - REFUSED: it was not sent, and `code` is the errno;
-    - ABORTED: its RMPP transfer or that of its answer failed, and `code` is the RMPP status.
+    - REFUSED: it was not sent, and `_code` is the errno;
+    - ABORTED: its RMPP transfer or that of its answer failed, and `_code` is the RMPP status.
 
     ANSWERING may come before the end. It says that an RMPP transfer is under way whose timers are
     the transport's, so the caller should stop its own.

@@ -14,7 +14,7 @@ from pyumad.transport._open import with_rmpp
 from pyumad.transport._pcap import Packet, PcapWriter
 from pyumad.transport._registration import Registration, RmppMode
 from pyumad.wire import GID, Mad, MadHeader, RmppHeader, RmppType
-from pyumad.wire._global_route import GlobalRoute
+from pyumad.wire._grh import GRH
 from pyumad.wire._headers import MAD_SIZE, SMP_CLASSES, data_offset
 from pyumad.wire._mad import GSI_QKEY, Outcome
 from pyumad.wire._values import PERMISSIVE_LID
@@ -83,7 +83,7 @@ class Capture(Transport):
 
     def receive(self) -> list[Mad]:
         mads = self._inner.receive()
-        self._record([mad for mad in mads if mad.outcome == Outcome.MESSAGE], sent=False)
+        self._record([mad for mad in mads if mad._outcome == Outcome.MESSAGE], sent=False)
         return mads
 
     def now(self) -> float:
@@ -118,8 +118,8 @@ class Capture(Transport):
             with suppress(PortError):  # a removal is for the next call to report
                 self.describe()
         for mad in mads:
-            agent = self._agents.get(mad.agent) or _Agent(whole_messages=False)
-            rebuilt = agent.whole_messages and mad.is_rmpp()
+            agent = self._agents.get(mad._agent) or _Agent(whole_messages=False)
+            rebuilt = agent.whole_messages and mad._is_rmpp()
             route = self._route(mad, sent)._replace(time=self._epoch + now, rebuilt=rebuilt)
             pieces = list(_segments(mad)) if rebuilt else [Mad(memoryview(mad)[:MAD_SIZE])]
             renumbered = sent and not mad.is_response()
@@ -154,7 +154,7 @@ class Capture(Transport):
         if peer.gid is not None:
             gid = local.gid if local.gid is not None and peer.gid_index == 0 else GID()
             sgid, dgid = (gid, peer.gid) if sent else (peer.gid, gid)
-            grh = GlobalRoute(sgid, dgid, peer.hop_limit, peer.traffic_class, peer.flow_label)
+            grh = GRH(sgid, dgid, peer.hop_limit, peer.traffic_class, peer.flow_label)
         if sent:
             return Packet(mad, lid, peer.lid, qpn, peer.qpn, peer.sl, pkey, qkey, grh)
         return Packet(mad, peer.lid, lid, peer.qpn, qpn, peer.sl, pkey, qkey, grh)

@@ -200,8 +200,8 @@ cdef class Device(Transport):
         if mad.lender is not None:
             mad = mad.copy()
         memset(&header, 0, sizeof(header))
-        header.id, header.timeout_ms = mad.agent, mad.timeout_ms
-        if mad.is_rmpp() and self.agents.get(mad.agent):
+        header.id, header.timeout_ms = mad._agent, mad._timeout_ms
+        if mad._is_rmpp() and self.agents.get(mad._agent):
             header.retries = RMPP_RETRIES
         header.qpn, header.qkey = htonl(mad.peer.qpn), htonl(mad.peer.qkey)
         header.lid, header.sl = htons(mad.peer.lid), mad.peer.sl
@@ -214,15 +214,15 @@ cdef class Device(Transport):
         return mad
 
     cdef int note_send(self, Mad mad, int code) except -1:
-        if code == EIO and mad.agent in self.agents:
+        if code == EIO and mad._agent in self.agents:
             raise self.removed()
         if code:
-            if mad.token:
-                self.reports.append(mad.report(Outcome.REFUSED, code))
-        elif mad.timeout_ms:
+            if mad._token:
+                self.reports.append(mad._report(Outcome.REFUSED, code))
+        elif mad._timeout_ms:
             self.unanswered += 1
-        elif mad.token:
-            self.reports.append(mad.report(Outcome.SENT))
+        elif mad._token:
+            self.reports.append(mad._report(Outcome.SENT))
         return 0
 
     cpdef list receive(self):
@@ -278,7 +278,7 @@ cdef class Device(Transport):
         cdef ib_user_mad_hdr header
         header.pkey_index = 0
         memcpy(&header, mad.data - self.header_size, self.header_size)
-        mad.size, mad.agent = size, header.id
+        mad.size, mad._agent = size, header.id
         mad.peer.qpn, mad.peer.lid = ntohl(header.qpn), ntohs(header.lid)
         mad.peer.qkey = 0x80010000  # Linux reports none, and sends with the QP's own
         mad.peer.sl, mad.peer.path_bits = header.sl, header.path_bits
@@ -290,10 +290,10 @@ cdef class Device(Transport):
             mad.peer.flow_label = ntohl(header.flow_label)
             memcpy(mad.peer.gid, header.gid, sizeof(header.gid))
         if header.status:  # the only failure that Linux reports, as a successful read
-            mad.outcome, mad.token, mad.size = Outcome.TIMED_OUT, TID.load(mad.data), HEADER_SIZE
+            mad._outcome, mad._token, mad.size = Outcome.TIMED_OUT, TID.load(mad.data), HEADER_SIZE
         if self.ibsim:
             self.unanswered -= header.status != 0 or mad.is_response()
-            if not mad.is_rmpp():  # a table keeps its size, so that it is seen to be damaged
+            if not mad._is_rmpp():  # a table keeps its size, so that it is seen to be damaged
                 mad.size = min(mad.size, IBSIM_INTACT)
         return mad
 

@@ -104,7 +104,7 @@ cdef class Kmod(Transport):
             retries=wanted.retries,
             packet_lifetime=wanted.packet_lifetime,
             return_lifetime=wanted.packet_lifetime if back is None else back,
-            resp_time_value=wanted.resp_time_value,
+            resp_time_value=wanted.response_time,
         )
         cdef int result = self.control(PYUMAD_RMPP_SETUP, <uintptr_t>&setup)
         if result == -EPROTO:
@@ -163,7 +163,7 @@ cdef class Kmod(Transport):
         cdef Py_ssize_t first
         cdef Mad mad
         for mad in mads:
-            (<list>(ours if mad.agent >= FIRST_AGENT else others)).append(mad)
+            (<list>(ours if mad._agent >= FIRST_AGENT else others)).append(mad)
         if others:
             self.inner.send(others)
         for first in range(0, len(ours), PYUMAD_RMPP_SUBMISSIONS):
@@ -174,25 +174,25 @@ cdef class Kmod(Transport):
         cdef Mad mad
         for mad in mads:
             slot.buffer, slot.size = <uintptr_t>mad.data, min(mad.size, <long long>UINT32_MAX)
-            slot.agent, slot.token = mad.agent - FIRST_AGENT, mad.token
-            slot.timeout_ms = mad.timeout_ms
+            slot.agent, slot.token = mad._agent - FIRST_AGENT, mad._token
+            slot.timeout_ms = mad._timeout_ms
             copy_address(&slot.address, &mad.peer)
             slot += 1
         self.check(self.control(PYUMAD_RMPP_SUBMIT, len(mads)))
         slot = self.memory.shared.submissions
         for mad in mads:
-            if mad.token:
+            if mad._token:
                 self.note_result(mad, slot.result)
             slot += 1
 
     cdef note_result(self, Mad mad, int result):
-        cdef bint awaits = mad.timeout_ms and not mad.is_response()
+        cdef bint awaits = mad._timeout_ms and not mad.is_response()
         if result < 0:
-            self.reports.append(mad.report(Outcome.REFUSED, -result))
+            self.reports.append(mad._report(Outcome.REFUSED, -result))
         elif result == PYUMAD_RMPP_STARTED and awaits:
-            self.reports.append(mad.report(Outcome.ANSWERING))
+            self.reports.append(mad._report(Outcome.ANSWERING))
         elif result == PYUMAD_RMPP_POSTED and not awaits:
-            self.reports.append(mad.report(Outcome.SENT))
+            self.reports.append(mad._report(Outcome.SENT))
 
     cpdef list receive(self):
         cdef pyumad_rmpp_shared *shared = self.memory.shared
@@ -224,8 +224,8 @@ cdef class Kmod(Transport):
             )
         copy_address(&mad.peer, &completion.address)
         mad.peer.qkey = QKEY  # Linux reports none, and sends with the QP's own
-        mad.agent, mad.token = FIRST_AGENT + completion.agent, completion.token
-        mad.outcome, mad.code = <Outcome>completion.outcome, completion.status
+        mad._agent, mad._token = FIRST_AGENT + completion.agent, completion.token
+        mad._outcome, mad._code = <Outcome>completion.outcome, completion.status
         return mad
 
     cpdef double now(self) except? -1:

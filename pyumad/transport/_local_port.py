@@ -1,6 +1,7 @@
 """What is known about one port of this host."""
 
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Any
 
 from pyumad.wire import GID, GUID, NodeType, PhysicalState, PortState
 
@@ -8,7 +9,8 @@ DEFAULT_PKEY = 0xFFFF
 FULL_MEMBER = 0x8000
 
 
-class LocalPort(NamedTuple):
+@dataclass(frozen=True)
+class LocalPort:
     """A port of this host at one moment. A value that the device does not give is None."""
 
     ca: str
@@ -42,7 +44,7 @@ class LocalPort(NamedTuple):
         return None
 
     def to_json(self) -> dict[str, Any]:
-        values = self._asdict() | {"port_guid": self.port_guid, "pkeys": list(self.pkeys)}
+        values = vars(self) | {"port_guid": self.port_guid, "pkeys": list(self.pkeys)}
         named = (GID, GUID, NodeType, PhysicalState, PortState)
         return {
             key: str(value) if isinstance(value, named) else value for key, value in values.items()

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from pyumad.errors import Error
 from pyumad.wire import GID, Mad, MadHeader
-from pyumad.wire._global_route import GlobalRoute
+from pyumad.wire._grh import GRH
 from pyumad.wire._headers import MAD_SIZE
 from pyumad.wire._mad import GSI_QKEY
 
@@ -46,12 +46,12 @@ class Packet(NamedTuple):
     mad: Mad
     slid: int
     dlid: int
-    source_qp: int = 1
-    destination_qp: int = 1
+    source_qpn: int = 1
+    destination_qpn: int = 1
     sl: int = 0
     pkey: int = 0xFFFF
     qkey: int = GSI_QKEY
-    grh: GlobalRoute | None = None
+    grh: GRH | None = None
     time: float = 0.0
     rebuilt: bool = False  # cut from a whole message, and not seen as it is
     lost: bool = False  # known never to have arrived, which a file cannot say
@@ -59,14 +59,14 @@ class Packet(NamedTuple):
     def pack(self) -> bytes:
         """From the LRH to the VCRC. Both CRCs are zero."""
         body = _BTH_DETH.pack(
-            _UD_SEND_ONLY, self.pkey, self.destination_qp, self.qkey, self.source_qp
+            _UD_SEND_ONLY, self.pkey, self.destination_qpn, self.qkey, self.source_qpn
         )
         body += bytes(self.mad) + bytes(_ICRC_SIZE)
         if grh := self.grh:
             flow = _GRH_VERSION << 28 | grh.traffic_class << 20 | grh.flow_label
             ends = grh.sgid.packed, grh.dgid.packed
             body = _GRH.pack(flow, len(body), _GRH_NEXT_IS_BTH, grh.hop_limit, *ends) + body
-        vl = _SMP_VL if self.destination_qp == 0 else 0
+        vl = _SMP_VL if self.destination_qpn == 0 else 0
         following = _NEXT_IS_GRH if grh else _NEXT_IS_BTH
         words = (_LRH.size + len(body)) // 4
         lrh = _LRH.pack(vl << 4, self.sl << 4 | following, self.dlid, words, self.slid)
@@ -80,9 +80,7 @@ class Packet(NamedTuple):
             _, second, dlid, _, slid = _LRH.unpack_from(raw)
             if second & 3 == _NEXT_IS_GRH:
                 flow, _, _, hop_limit, sgid, dgid = _GRH.unpack_from(raw, offset)
-                grh = GlobalRoute(
-                    GID(sgid), GID(dgid), hop_limit, flow >> 20 & 0xFF, flow & 0xFFFFF
-                )
+                grh = GRH(GID(sgid), GID(dgid), hop_limit, flow >> 20 & 0xFF, flow & 0xFFFFF)
                 offset += _GRH.size
             elif second & 3 != _NEXT_IS_BTH:
                 return None

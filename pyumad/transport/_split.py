@@ -39,8 +39,8 @@ class Split(Transport):
         (self._side if agent >= _SIDE_AGENTS else self._main).unregister(agent % _SIDE_AGENTS)
 
     def send(self, mads: list[Mad]) -> None:
-        aside = [mad for mad in mads if mad.agent >= _SIDE_AGENTS]
-        self._main.send([mad for mad in mads if mad.agent < _SIDE_AGENTS])
+        aside = [mad for mad in mads if mad._agent >= _SIDE_AGENTS]
+        self._main.send([mad for mad in mads if mad._agent < _SIDE_AGENTS])
         _renumber(aside, -_SIDE_AGENTS)
         try:
             self._side.send(aside)
@@ -76,5 +76,5 @@ class Split(Transport):
 
 def _renumber(mads: list[Mad], change: int) -> list[Mad]:
     for mad in mads:
-        mad.agent += change
+        mad._agent += change
     return mads

@@ -50,7 +50,7 @@ cdef class UserRmpp(Transport):
             return self.inner.send(mads)
         now = self.inner.now()
         for mad in mads:
-            if mad.agent in self.agents:
+            if mad._agent in self.agents:
                 self.endpoint.send(mad, now)
             else:
                 self.endpoint.wire.append(mad)
@@ -64,7 +64,7 @@ cdef class UserRmpp(Transport):
             return mads
         now = self.inner.now()
         for mad in mads:
-            if mad.agent in self.agents:
+            if mad._agent in self.agents:
                 self.endpoint.receive(mad, now)
             else:
                 self.endpoint.arrived.append(mad)

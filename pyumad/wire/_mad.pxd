@@ -40,18 +40,19 @@ cdef class Mad:
     cdef unsigned char *data  # unless borrowed, HEADROOM writable bytes lie in front of it
     cdef Py_ssize_t size
     cdef address_t peer
-    cdef public int agent, code
-    cdef public uint32_t timeout_ms, token
-    cdef public Outcome outcome
+    # Between the engine and a transport; see `Transport`.
+    cdef public int _agent, _code
+    cdef public uint32_t _timeout_ms, _token
+    cdef public Outcome _outcome
     cdef object lender
     cdef unsigned char *heap
     cdef unsigned char embedded[HEADROOM + MAD_SIZE]  # after a pointer, so aligned like one
 
     cdef int resize(self, Py_ssize_t size) except -1
-    cpdef Mad report(self, Outcome outcome, int code=*)
+    cpdef Mad _report(self, Outcome outcome, int code=*)
     cpdef Mad copy(self)
     cpdef bint is_response(self) noexcept
-    cpdef bint is_rmpp(self) noexcept
+    cpdef bint _is_rmpp(self) noexcept
 
 
 cdef Mad new_mad(Py_ssize_t size)

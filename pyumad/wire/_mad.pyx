@@ -182,16 +182,16 @@ cdef class Mad:
         """The same bytes, address and agent in a buffer of its own."""
         cdef Mad twin = new_mad(self.size)
         memcpy(twin.data, self.data, self.size)
-        twin.peer, twin.agent = self.peer, self.agent
-        twin.timeout_ms, twin.token = self.timeout_ms, self.token
+        twin.peer, twin._agent = self.peer, self._agent
+        twin._timeout_ms, twin._token = self._timeout_ms, self._token
         return twin
 
-    cpdef Mad report(self, Outcome outcome, int code=0):
+    cpdef Mad _report(self, Outcome outcome, int code=0):
         """What a transport hands back to say how the sending of this MAD went."""
         cdef Mad report = new_mad(HEADER_SIZE)
         memcpy(report.data, self.data, HEADER_SIZE)
-        report.peer, report.agent, report.token = self.peer, self.agent, self.token
-        report.outcome, report.code = outcome, code
+        report.peer, report._agent, report._token = self.peer, self._agent, self._token
+        report._outcome, report._code = outcome, code
         return report
 
     cpdef bint is_response(self) noexcept:
@@ -201,7 +201,7 @@ cdef class Mad:
             return True
         return method & 0x80 != 0 or method == TRAP_REPRESS
 
-    cpdef bint is_rmpp(self) noexcept:
+    cpdef bint _is_rmpp(self) noexcept:
         """Whether the class has RMPP and the Active flag is set. Nothing else decides."""
         return (
             self.size >= RMPP_HEADER_SIZE

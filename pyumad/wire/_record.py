@@ -17,7 +17,7 @@ from typing import (
 
 from pyumad.errors import FieldError
 from pyumad.wire import _codecs
-from pyumad.wire._selectors import Selection
+from pyumad.wire._selectors import Selection, parse_selection, selection_of
 from pyumad.wire._values import GID, GUID
 from pyumad.wire._view import Field, View
 
@@ -246,7 +246,8 @@ class Record(View):
         for name, value in list(values.items()):
             selector = f"{name}_selector"
             if selector in cls.FIELDS and selector not in values:
-                values[selector], values[name] = Selection.of(value)
+                selection = selection_of(value)
+                values[selector], values[name] = selection.selector, selection.value
                 if values[name] is None:  # OpenSM refuses a masked code 0, even for `best`
                     del values[name]
             elif isinstance(value, Selection):
@@ -259,26 +260,26 @@ class Record(View):
         codec = cls.field(name).codec
         try:
             if f"{name}_selector" in cls.FIELDS:
-                return Selection.parse(text, codec.parse)
+                return parse_selection(text, codec.parse)
             return codec.parse(text)
         except ValueError as error:
             shown = "that" if codec.secret else repr(text)
             raise FieldError(f"{name} cannot be {shown}: {error}") from None
 
-    def to_json(self, *, keys: bool = False) -> dict[str, Any]:
-        """Every field as `json.dumps` takes it. Secret keys are None unless `keys` is set."""
+    def to_json(self, *, show_keys: bool = False) -> dict[str, Any]:
+        """Every field as `json.dumps` takes it. Secret keys are None unless `show_keys` is set."""
         return {
             name: None
-            if field.codec.secret and not keys
+            if field.codec.secret and not show_keys
             else field.codec.to_json(getattr(self, name), field.width)
             for name, field in self.FIELDS.items()
         }
 
-    def to_text(self, *, keys: bool = False) -> dict[str, str]:
-        """Every field as a person reads it. Secret keys are hidden unless `keys` is set."""
+    def to_text(self, *, show_keys: bool = False) -> dict[str, str]:
+        """Every field as a person reads it. Secret keys are hidden unless `show_keys` is set."""
         return {
             name: "(hidden)"
-            if field.codec.secret and not keys
+            if field.codec.secret and not show_keys
             else field.codec.to_text(getattr(self, name), field.width)
             for name, field in self.FIELDS.items()
         }

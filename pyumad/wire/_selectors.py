@@ -1,7 +1,7 @@
 """Selectors: how a query bounds an MTU, a rate or a packet lifetime."""
 
 from collections.abc import Callable
-from typing import NamedTuple, Self
+from dataclasses import dataclass
 
 from pyumad.wire._values import Code
 
@@ -16,27 +16,12 @@ class Selector(Code):
 _SIGNS = {">": Selector.GREATER_THAN, "<": Selector.LESS_THAN, "=": Selector.EXACTLY}
 
 
-class Selection(NamedTuple):
+@dataclass(frozen=True)
+class Selection:
     """A selector with its value. Wherever one is taken, a bare value means `exactly`."""
 
     selector: Selector
     value: float | None = None
-
-    @classmethod
-    def of(cls, value: "Selection | float") -> "Selection":
-        return value if isinstance(value, Selection) else exactly(value)
-
-    @classmethod
-    def parse(cls, text: str, number: Callable[[str], float] = float) -> Self:
-        """Read `2048`, `>256`, `<1024` or `max`."""
-        text = text.strip().lower()
-        if text in ("max", "best"):
-            return cls(Selector.BEST)
-        if text[:2] in (">=", "<="):
-            raise ValueError(f"selectors are strict, so use {text[0]} with the next value")
-        if text[:1] in _SIGNS:
-            return cls(_SIGNS[text[0]], number(text[1:]))
-        return cls(Selector.EXACTLY, number(text))
 
     def __str__(self) -> str:
         words = str(self.selector).replace("_", " ")
@@ -61,3 +46,19 @@ def exactly(value: float) -> Selection:
 def best() -> Selection:
     """The largest MTU or rate, or the shortest packet lifetime, that is available."""
     return Selection(Selector.BEST)
+
+
+def selection_of(value: Selection | float) -> Selection:
+    return value if isinstance(value, Selection) else exactly(value)
+
+
+def parse_selection(text: str, number: Callable[[str], float]) -> Selection:
+    """Read `2048`, `>256`, `<1024` or `max`."""
+    text = text.strip().lower()
+    if text in ("max", "best"):
+        return best()
+    if text[:2] in (">=", "<="):
+        raise ValueError(f"selectors are strict, so use {text[0]} with the next value")
+    if text[:1] in _SIGNS:
+        return Selection(_SIGNS[text[0]], number(text[1:]))
+    return exactly(number(text))

@@ -1,6 +1,7 @@
 """Which ports get an agent. tests/guest/test_agent.py has real udev and real devices."""
 
 import asyncio
+from dataclasses import replace
 
 import pytest
 import pyudev
@@ -13,22 +14,22 @@ from tests.rigs.agents import until
 
 @pytest.fixture
 def local(observer):
-    return observer.local._replace(ca="mlx5_0", device="/dev/infiniband/umad0")
+    return replace(observer.local, ca="mlx5_0", device="/dev/infiniband/umad0")
 
 
 def test_an_ethernet_port_gets_no_agent(local):
-    roce = local._replace(link_layer="ethernet")
+    roce = replace(local, link_layer="ethernet")
     assert "Ethernet" in unfit(roce, [roce])
 
 
 def test_a_device_that_the_container_lacks_gets_no_agent(local):
-    unmapped = local._replace(mapped=False)
+    unmapped = replace(local, mapped=False)
     assert "--device /dev/infiniband/umad0" in unfit(unmapped, [unmapped])
 
 
 def test_an_xdr_port_gets_one_agent_for_its_two_devices(local):
-    gsi = local._replace(capability_mask=0x0400)  # IsSMDisabled: it has no QP0
-    smi = local._replace(ca="smi0", device="/dev/infiniband/umad1")
+    gsi = replace(local, capability_mask=0x0400)  # IsSMDisabled: it has no QP0
+    smi = replace(local, ca="smi0", device="/dev/infiniband/umad1")
     assert unfit(gsi, [gsi, smi]) is None
     assert "only carries the SMPs of mlx5_0 port 1" in unfit(smi, [gsi, smi])
 
@@ -60,7 +61,7 @@ async def test_it_subscribes_before_it_scans_and_outlives_a_scan_that_misses_a_r
     task = asyncio.create_task(Supervisor(host, idle, rescan=0.01).serve())
     await until(lambda: "open" in host.calls)
     assert host.calls[:2] == ["subscribe", "scan"]
-    for ports in {}, {"umad0": local._replace(ca="ibp1s0")}:
+    for ports in {}, {"umad0": replace(local, ca="ibp1s0")}:
         host.ports, enough = ports, len(host.calls) + 3
         await until(lambda enough=enough: len(host.calls) > enough)
     assert host.calls.count("open") == 1

@@ -8,6 +8,7 @@ import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -42,7 +43,7 @@ def read(path):
 
 
 def on_wire(found):
-    route = found.slid, found.dlid, found.source_qp, found.destination_qp, found.sl, found.pkey
+    route = found.slid, found.dlid, found.source_qpn, found.destination_qpn, found.sl, found.pkey
     return bytes(found.mad), route
 
 
@@ -64,9 +65,9 @@ def test_with_our_rmpp_the_capture_is_what_the_wire_carried(path, rmpp):
 
 def test_with_linuxs_rmpp_the_data_segments_are_rebuilt_and_marked(path):
     packets, frames = captured_and_tapped(path, rmpp="kernel")
-    without_acks = [f for f in frames if not f.mad.is_rmpp() or seen(f.mad).type == DATA]
+    without_acks = [f for f in frames if not f.mad._is_rmpp() or seen(f.mad).type == DATA]
     assert [*map(on_wire, packets)] == [*map(on_wire, without_acks)]
-    assert [found.rebuilt for found in packets] == [f.mad.is_rmpp() for f in without_acks]
+    assert [found.rebuilt for found in packets] == [f.mad._is_rmpp() for f in without_acks]
     result = cli.pyumad("decode", path, "--check")
     assert (result.status, "rebuilt from the whole message" in result.out) == (0, True)
 
@@ -252,7 +253,7 @@ def test_down_a_pipe_the_first_request_still_meets_its_answer(tmp_path, path):
 
 def test_the_partition_path_bits_and_a_redirected_qp_come_from_the_address(path):
     with pyumad.open(sim="demo") as port:
-        local = port.local._replace(lid=0x40, lmc=2, pkeys=(0xFFFF, 0x8123))
+        local = replace(port.local, lid=0x40, lmc=2, pkeys=(0xFFFF, 0x8123))
     to = Address(9, qpn=0x48, qkey=0x1111, sl=3, path_bits=2, pkey_index=1)
     mad = Mad(bytes([1, 4, 1, 1]), address=to)
 

@@ -115,7 +115,7 @@ def test_tshark_finds_each_field_where_we_do(dissected, group, name):
     differing = set()
     for mad, fields, ours in dissected[group, name]:
         attribute = mad.view(kind_of(name), data_offset(management_class))
-        assert (ours["attribute"], ours["fields"]) == (name, attribute.to_json(keys=True))
+        assert (ours["attribute"], ours["fields"]) == (name, attribute.to_json(show_keys=True))
         parts = (mad.view(header), names.MAD | header_names), (attribute, attributes[name])
         for record, known in parts:
             differing |= {path for path in known if not agrees(record, path, known[path], fields)}

@@ -154,7 +154,7 @@ async def main():
         await port.smp.get_many(NodeInfo, [999])
         for _ in range(20):
             async with port.register(0x04) as agent:
-                task = asyncio.create_task(agent.exchange([agent.prepare(9, 1, 0x12)] * 100))
+                task = asyncio.create_task(agent.request_many([agent.prepare(9, 1, 0x12)] * 100))
                 await asyncio.sleep(0)
                 task.cancel()
             await asyncio.sleep(0.005)

@@ -322,7 +322,8 @@ def test_sidr_finds_an_advertised_qp_and_reports_refusals(sim, a1, a2):
         found = a1.cm.resolve("a2", SERVICE, private_data=b"please")
         with pytest.raises(RejectedError, match="refused"):
             a1.cm.resolve("a2", SERVICE)
-    assert (*found[:2], found.ah_attr.dlid, found.private_data[:4]) == (33, 0x44, 2, b"here")
+    assert (found.remote_qpn, found.remote_qkey) == (33, 0x44)
+    assert (found.ah_attr.dlid, found.private_data[:4]) == (2, b"here")
     with pytest.raises(RejectedError, match="nothing there") as caught:
         a1.cm.resolve("a2", SERVICE)
     assert caught.value.reason == 1

@@ -86,7 +86,8 @@ async def rep_rejected(x, y, listener, route):
 
 async def lookup(x, y, listener, route):
     async with y.cm.advertise(SERVICE, qpn=33, qkey=44):
-        assert (await x.cm.resolve(route, SERVICE))[:2] == (33, 44)
+        found = await x.cm.resolve(route, SERVICE)
+        assert (found.remote_qpn, found.remote_qkey) == (33, 44)
 
 
 EXCHANGES = {

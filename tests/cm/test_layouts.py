@@ -4,6 +4,7 @@ Each expected cell was worked out by hand from the layout. X is the active side 
 """
 
 import re
+from dataclasses import astuple, replace
 from pathlib import Path
 
 import pytest
@@ -85,7 +86,7 @@ async def test_the_handshake_succeeds_and_data_passes_only_where_the_table_says(
 
         probe = sim.probe("a1", ours.qp, to, theirs.qp)
         assert droppers(probe) == expected
-        assert all("SLID" in way.fault for way in probe if way.fault)
+        assert all("SLID" in way.fault for way in (probe.there, probe.back) if way.fault)
         if router_from == "packet":  # as `cm check` supposes
             assert sim._predict(route)[0] == probe
         # The handshake's own packets give the fault away, with no data sent.
@@ -105,7 +106,7 @@ async def test_a_req_that_takes_another_router_than_the_data_misleads_the_passiv
     sim = Simulation("routed")
     async with ports(sim, "a1", "b1") as (x, y):
         route = await x.cm.route(GIDS["b1"])
-        route = route._replace(messages=route.alternate.messages, alternate=None)
+        route = replace(route, messages=route.alternate.messages, alternate=None)
         ours, theirs = await connected(x, await y.cm.listen(SERVICE), route)
         assert (ours.qp.ah_attr.dlid, theirs.qp.ah_attr.dlid) == (4, 16)
         assert droppers(sim.probe("a1", ours.qp, "b1", theirs.qp)) == "XY"
@@ -147,8 +148,8 @@ async def test_a_failover_to_a_router_that_shares_the_lid_goes_unnoticed(
         ours, theirs = await connected(x, listener, await x.cm.route(GIDS["b1"], strategy=strategy))
         getattr(sim, failure)(A, *[2] * (failure == "cut"))
         probe = sim.probe("a1", ours.qp, "b1", theirs.qp)
-        assert probe.there == (((1, 4), (14, 11)), None)
-        assert probe.back == (((11, 14), (4, 1)), None)
+        assert astuple(probe.there) == (((1, 4), (14, 11)), None)
+        assert astuple(probe.back) == (((11, 14), (4, 1)), None)
         assert (await x.sa.node(4)).description == B
         assert await ours.disconnect()
 
@@ -161,7 +162,7 @@ async def test_a_req_with_its_own_subnets_lids_misdirects_a_passive_side_that_be
     sim = Simulation("routed")
     async with ports(sim, "a1", "b1") as (x, y):
         route = await x.cm.route(GIDS["b1"], alternate=False)
-        route = route._replace(request=route.request.replace(local_lid=4, remote_lid=1))
+        route = replace(route, request=route.request.replace(local_lid=4, remote_lid=1))
         listener = await y.cm.listen(SERVICE, ignore_lids=ignore_lids)
         ours, theirs = await connected(x, listener, route)
         probe = sim.probe("a1", ours.qp, "b1", theirs.qp)

@@ -91,7 +91,8 @@ def test_reversed_swaps_the_gids_and_takes_the_inbound_slid(sim, cm):
 
 @pytest.mark.parametrize("strategy", STRATEGIES)
 def test_the_alternate_goes_through_another_router_not_another_lid(sim, cm, strategy):
-    assert cm.route(GIDS["b1"], strategy=strategy).alternate.hops[1][2:] == (6, "router-B")
+    router = cm.route(GIDS["b1"], strategy=strategy).alternate.hops[1]
+    assert (router.lid, router.name) == (6, "router-B")
     assert cm.route(GIDS["b1"], strategy=strategy, alternate=False).alternate is None
     sim.kill("router-B")
     assert cm.route(GIDS["b1"], strategy=strategy).alternate is None

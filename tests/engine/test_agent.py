@@ -107,7 +107,7 @@ def test_a_method_owned_only_for_its_acks_is_answered_as_unsupported():
 
 def test_one_prepared_request_may_be_sent_many_times_in_a_batch():
     with served(lambda request: request.reply(b"ok"), VENDOR) as (client, lid):
-        replies = client.exchange([client.prepare(lid, Method.GET, 1)] * 100)
+        replies = client.request_many([client.prepare(lid, Method.GET, 1)] * 100)
     assert [bytes(reply.payload) for reply in replies] == [b"ok"] * 100
 
 
@@ -177,7 +177,7 @@ def test_a_reply_keeps_the_tid_partition_and_grh():
 
     drive("blocking", transport, serve)
     ((_, reply),) = transport.sent
-    assert (reply.address, reply.header.tid, reply.timeout_ms) == (sender, 0x1122334455667788, 0)
+    assert (reply.address, reply.header.tid, reply._timeout_ms) == (sender, 0x1122334455667788, 0)
 
 
 def test_requests_past_the_backlog_are_answered_busy():
@@ -208,7 +208,7 @@ def test_passing_a_request_on_does_not_change_it():
         async with port.register(**NO_RMPP, methods=[Method.GET]) as agent:
             arrive(transport, tid=0x1234_0000_5678)
             request = await agent.receive()
-            await agent.exchange([request.mad])
+            await agent.request_many([request.mad])
             await request.reply()
 
     drive("blocking", transport, relay)
@@ -221,7 +221,7 @@ def test_one_prepared_request_may_be_in_several_exchanges_at_once():
     async def body(port):
         async with port.register(**NO_RMPP) as agent:
             mad = agent.prepare(7, Method.GET, 1)
-            await asyncio.gather(*(agent.exchange([mad]) for _ in range(20)))
+            await asyncio.gather(*(agent.request_many([mad]) for _ in range(20)))
 
     drive("asyncio", transport, body, window=4)
     assert len({mad.header.tid for _, mad in transport.sent}) == len(transport.sent) == 20
@@ -232,7 +232,7 @@ def test_a_batch_with_something_that_is_no_mad_sends_nothing():
 
     async def body(port):
         async with port.register(**NO_RMPP) as agent:
-            await agent.exchange([agent.prepare(7, Method.GET, 1)] * 50 + [b"payload"])
+            await agent.request_many([agent.prepare(7, Method.GET, 1)] * 50 + [b"payload"])
 
     with pytest.raises(errors.OptionError, match="not bytes"):
         drive("asyncio", transport, body)

@@ -91,7 +91,7 @@ def test_a_failure_that_linux_never_reports_is_retried_with_a_new_tid(front):
 
 def test_a_slow_answer_to_the_first_try_serves_the_second(front):
     def slow(request):
-        return [(1.0, request.report(Outcome.TIMED_OUT)), (1.5, node(request))]
+        return [(1.0, request._report(Outcome.TIMED_OUT)), (1.5, node(request))]
 
     transport = Scripted(in_turn(slow, silent))
     assert drive(front, transport, get).node_guid == 7
@@ -147,12 +147,12 @@ def test_a_table_gets_twice_the_time_at_each_retry(front):
     transport = Scripted(silent)
     with pytest.raises(errors.NoAnswerError, match="subnet manager is down"):
         drive(front, transport, lambda port: port.sa.nodes())
-    assert [mad.timeout_ms for _, mad in transport.sent] == [1000, 2000, 4000, 8000]
+    assert [mad._timeout_ms for _, mad in transport.sent] == [1000, 2000, 4000, 8000]
 
 
 def test_a_transfer_under_way_stops_the_engines_own_timer(front):
     def long_transfer(request):
-        return [(0.5, request.report(Outcome.ANSWERING)), (90, node(request))]
+        return [(0.5, request._report(Outcome.ANSWERING)), (90, node(request))]
 
     transport = Scripted(long_transfer)
     assert drive(front, transport, get).node_guid == 7
@@ -250,7 +250,7 @@ def test_the_direction_bit_of_a_directed_route_is_no_error():
 
 
 def test_a_send_that_the_kernel_refuses_fails_at_once():
-    transport = Scripted(lambda request: request.report(Outcome.REFUSED, errno.EINVAL))
+    transport = Scripted(lambda request: request._report(Outcome.REFUSED, errno.EINVAL))
     with pytest.raises(errors.SendError) as e:
         drive("blocking", transport, get)
     assert (e.value.status, len(transport.sent)) == (errno.EINVAL, 1)
@@ -261,7 +261,7 @@ def test_a_send_that_the_kernel_refuses_fails_at_once():
     [(118, rmpp.TransferTooLongError, 4), (125, rmpp.BadVersionError, 1)],
 )
 def test_only_a_transfer_that_stalled_is_tried_again(status, cause, sent):
-    transport = Scripted(lambda request: request.report(Outcome.ABORTED, status))
+    transport = Scripted(lambda request: request._report(Outcome.ABORTED, status))
     with pytest.raises(cause):
         drive("blocking", transport, lambda port: port.sa.nodes())
     assert len({mad.header.tid for _, mad in transport.sent}) == sent
@@ -289,7 +289,7 @@ OPERATIONS = [
 def test_any_answer_gives_a_whole_result_or_a_typed_error(operation, content, status):
     def nonsense(request):
         reply = Mad(bytes(answer(request))[:24] + content, size=24 + len(content))
-        reply.agent = request.agent
+        reply._agent = request._agent
         reply.put(MadHeader, status=status)
         return reply
 
@@ -307,7 +307,7 @@ def test_any_answer_gives_a_whole_result_or_a_typed_error(operation, content, st
 def test_stray_mads_leave_a_request_undisturbed(strays):
     def noisy(request):
         noise = [Mad(stray, size=len(stray)) for stray in strays]
-        noise = [mad for mad in noise if mad.header.tid & 0xFFFFFFFF != request.token]
+        noise = [mad for mad in noise if mad.header.tid & 0xFFFFFFFF != request._token]
         return [*((0, mad) for mad in noise), (LATENCY, node(request))]
 
     assert drive("blocking", Scripted(noisy), get).node_guid == 7
@@ -325,7 +325,7 @@ def test_stray_mads_leave_a_request_undisturbed(strays):
 def test_a_damaged_table_is_an_error_and_never_a_short_list(header, records, cause):
     def peer(request):
         reply = Mad(bytes(answer(request))[:56], size=56 + records)
-        reply.agent = request.agent
+        reply._agent = request._agent
         reply.put(SAHeader, **header)
         return reply
 
@@ -338,8 +338,8 @@ def test_the_timeout_of_an_answer_of_ours_is_not_taken_for_that_of_a_request(fro
 
     def peer(request):
         unacknowledged = answer(request)
-        unacknowledged.token = request.token
-        return [(LATENCY, unacknowledged.report(Outcome.TIMED_OUT)), (0.1, node(request))]
+        unacknowledged._token = request._token
+        return [(LATENCY, unacknowledged._report(Outcome.TIMED_OUT)), (0.1, node(request))]
 
     transport = Scripted(peer)
     assert drive(front, transport, get).node_guid == 7

@@ -14,8 +14,8 @@ def changes(without, added):
         "-nodes": [node.name for node in result.removed_nodes],
         "+links": [f"{end(link.a)} {end(link.b)}" for link in result.added_links],
         "-links": [f"{end(link.a)} {end(link.b)}" for link in result.removed_links],
-        "moved": [" ".join(map(end, move)) for move in result.moved],
-        "slower": [(old.rate, new.rate) for old, new in result.degraded],
+        "moved": [" ".join(map(end, (move.port, move.old, move.new))) for move in result.moved],
+        "slower": [(slow.old.rate, slow.new.rate) for slow in result.degraded],
     }
     return {key: value for key, value in lists.items() if value}
 

@@ -47,7 +47,7 @@ def test_a_dump_of_a_generated_cluster_has_its_counts(saved):
 def test_a_dump_keeps_all_that_it_says():
     fabric = load(MIXED)
     switch, alpha = fabric.node(13), fabric.node("alpha")
-    assert (switch.guid, switch.system_guid) == (0x0200000000000010, 0x02000000000000FF)
+    assert (switch.guid, switch.system_image_guid) == (0x0200000000000010, 0x02000000000000FF)
     assert (switch.description, switch.port_count) == ("MF0;rack #1:MQM8700/U1", 41)
     assert (switch.vendor_id, switch.device_id) == (0x2C9, 0xD2F0)
     assert [node.enhanced_port0 for node in fabric.switches] == [True, False]

@@ -106,7 +106,7 @@ def test_a_host_comes_with_all_its_ports(tmp_path):
     topology.write_text('Switch 8 "s"\n[3] "h"[2]\n\nHca 2 "h"\n[2] "s"[3]\n')
     with AttachedFabric(topology, ["h"]) as fabric:
         assert [str(port.state) for port in pyumad.ports()] == ["down", "active"]
-        assert fabric.open("h").smp.get(wire.NodeInfo, pyumad.Route("0,2")).local_port == 3
+        assert fabric.open("h").smp.get(wire.NodeInfo, pyumad.DirectedRoute("0,2")).local_port == 3
 
 
 def test_the_kernel_gets_opensms_prefix_lmc_and_partitions(bare_fabric, tmp_path):

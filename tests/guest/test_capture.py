@@ -18,7 +18,7 @@ def fabric():
 
 
 def on_wire(found):
-    route = found.slid, found.dlid, found.source_qp, found.destination_qp, found.sl, found.pkey
+    route = found.slid, found.dlid, found.source_qpn, found.destination_qpn, found.sl, found.pkey
     return bytes(found.mad), route
 
 
@@ -39,7 +39,7 @@ def test_a_capture_holds_what_the_wire_carried(fabric, tmp_path, rmpp):
         frame
         for frame in frames
         if frame.mad.header.tid in tids
-        and (rmpp == "auto" or not frame.mad.is_rmpp() or seen(frame.mad).type == DATA)
+        and (rmpp == "auto" or not frame.mad._is_rmpp() or seen(frame.mad).type == DATA)
     ]
     # As sets, since a slow guest may be sent a segment twice.
     assert {on_wire(step.packet) for step in steps} == set(map(on_wire, visible))

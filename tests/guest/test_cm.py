@@ -4,6 +4,7 @@ pyumad is a1. Linux is a2, b1 and b2, through the test module cm_peer.
 """
 
 import json
+from dataclasses import replace
 from itertools import count
 from pathlib import Path
 
@@ -65,7 +66,7 @@ def rig():
 
 def in_linux_terms(vector, **known):
     """Linux leaves the GRH of a vector that has none as zeros."""
-    values = vector._replace(**known).to_verbs()
+    values = replace(vector, **known).to_verbs()
     if not vector.is_global:
         values["grh"] = dict.fromkeys(values["grh"], 0) | {"dgid": "::"}
     return values
@@ -152,7 +153,7 @@ def test_linux_connects_to_us_and_disconnects(rig, host, ours, linuxs):
 def test_linux_puts_lids_of_the_wrong_subnet_straight_into_its_qp(rig):
     port, _, linux = rig
     route = port.cm.route(GIDS["b1"], alternate=False)
-    route = route._replace(request=route.request.replace(local_lid=1, remote_lid=4))
+    route = replace(route, request=route.request.replace(local_lid=1, remote_lid=4))
     with port.cm.connect(route, THEIRS, qpn=next(QPNS)):
         assert linux.expect("REQ")["qp"]["ah_attr"]["dlid"] == 1  # nobody's, in its subnet
         linux.expect("RTU")

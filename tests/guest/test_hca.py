@@ -54,7 +54,7 @@ INCOMING = HcaFrame(Kind.PACKET, 1, 0, 0x20, 8, 0xFFFF, 1, 1, QKEY, b"", mad())
 
 def plug(*ports):
     load("pyumad_hca")
-    return Hca(ports, node_guid=GUID - 1, system_guid=GUID + 5, description=b"bench HCA-1")
+    return Hca(ports, node_guid=GUID - 1, system_image_guid=GUID + 5, description=b"bench HCA-1")
 
 
 @pytest.fixture
@@ -154,10 +154,10 @@ def test_a_stray_packet_is_dropped_and_counted(hca, device, stray):
 def test_before_a_port_is_active_only_qp0_works(hca, device):
     hca.set_port(PORT._replace(state=2))
     smp = Mad(mad(management_class=1), address=Address(3, qpn=0))
-    smp.agent = device.register(Registration(1, 1))
+    smp._agent = device.register(Registration(1, 1))
     device.send([Mad(mad(), address=Address(3)), smp])
     hca.write([INCOMING])
-    assert [(frame.source_qp, frame.qkey) for frame in sent(hca)] == [(0, 0)]
+    assert [(frame.source_qpn, frame.qkey) for frame in sent(hca)] == [(0, 0)]
     assert hca_counters(hca.name) == {"tx_packets": 1, "tx_port_inactive": 1, "rx_port_inactive": 1}
 
 
@@ -225,7 +225,7 @@ def test_a_change_raises_its_event(before, after, events):
 
 def test_a_malformed_frame_is_refused(hca):
     good = FRAME.pack(*INCOMING)
-    changes = [{"kind": 2}, {"port": 0}, {"port": 2}, {"sl": 16}, {"source_qp": 1 << 24}]
+    changes = [{"kind": 2}, {"port": 0}, {"port": 2}, {"sl": 16}, {"source_qpn": 1 << 24}]
     bad = [FRAME.pack(*INCOMING._replace(**change)) for change in changes]
     for data in [*bad, good[:-1], good + b"\0", good[:10] + b"\1" + good[11:]]:
         assert refusal(os.write, hca.fileno(), data) == errno.EINVAL
@@ -257,7 +257,7 @@ def test_random_frames_leave_the_adapter_working(hca, device):
         INCOMING._replace(
             kind=pick.choice([Kind.PACKET, Kind.GLOBAL_PACKET]),
             slid=pick.getrandbits(16),
-            source_qp=qp,
+            source_qpn=qp,
             dest_qp=qp,
             grh=pick.randbytes(24) + (PREFIX << 64 | GUID).to_bytes(16),
             mad=bytes([1, pick.choice([1, 3, 4, 0x81]), 2, pick.choice([1, 0x12])])

@@ -177,7 +177,7 @@ def test_it_serves_only_rmpp_classes_on_qp1_and_shares_methods_with_umad(hca):
         with pytest.raises(MethodOwnedError):
             kmod.register(SERVER._replace(rmpp="kernel"))
         smp, to_qp0 = message(b"", cls=0x81, active=False), message(b"", cls=VENDOR)
-        smp.agent, to_qp0.agent, to_qp0.address = agent, agent, Address(2, qpn=0)
+        smp._agent, to_qp0._agent, to_qp0.address = agent, agent, Address(2, qpn=0)
         kmod.send([smp, to_qp0])
         assert reports(take(kmod, 2)) == [(Outcome.REFUSED, errno.EINVAL)] * 2
 
@@ -319,7 +319,7 @@ def test_the_kernel_times_out_resends_and_aborts_with_no_help(hca):
         )
         kmod.send([plain, message(b"", cls=VENDOR, agent=agent, tid=2)])
         assert [packet.status for packet in wire(hca, 5)] == [0, 0, 0, 0, 126]
-        assert sorted((mad.token, mad.outcome, mad.code) for mad in take(kmod, 2)) == [
+        assert sorted((mad._token, mad._outcome, mad._code) for mad in take(kmod, 2)) == [
             (1, Outcome.TIMED_OUT, 0),
             (2, Outcome.ABORTED, 126),
         ]

@@ -60,7 +60,7 @@ def test_random_sequences_get_the_same_results_from_opensm_and_the_simulated_sa(
     sequences = [scenarios.group_requests(seed, 150) for seed in range(2)]
     for sequence in *sequences, scenarios.service_and_subscription_requests(0, 100):
         for step, (host, kind, message) in enumerate(sequence):
-            (end,) = agents[host].exchange([Mad(message, address=sa)])
+            (end,) = agents[host].request_many([Mad(message, address=sa)])
             theirs = scenarios.outcome(kind, end.reply if isinstance(end, Exception) else end.mad)
             desk.requester = desk.simulation._end_port(host).lid
             header = SAHeader.view(message)
@@ -126,7 +126,7 @@ def test_opensms_silence_on_gettracetable_is_put_into_words(demo, port):
         pyumad.open(demo.ca("login"), timeout=2, retries=1) as hasty,
         pytest.raises(UnsupportedError, match="OpenSM does not serve"),
     ):
-        hasty.sa.trace(path)
+        hasty.sa.trace_table(path)
 
 
 def test_everything_comes_back_after_opensm_is_killed_and_a_trap_arrives(demo, opensm, port):

@@ -46,7 +46,7 @@ def test_get_multi_against_opensm(managed, mode, count):
         record = bytes(5) + b"\x7f" + bytes(9) + bytes([1, len(guids)]) + bytes(7)
         request = agent.prepare(local.sm_lid, GET_MULTI, 0x3A, record + gids, rmpp=True)
         request.put(SAHeader, component_mask=1 << 6 | 1 << 19 | 1 << 20)
-        (answer,) = agent.exchange([request])
+        (answer,) = agent.request_many([request])
     paths = [PathRecord.view(answer.payload[at:]) for at in range(0, len(answer.payload), 64)]
     assert len(guids) == count
     # OpenSM keeps the first 11 GIDs, and one is the source.

@@ -1,5 +1,7 @@
 """Breaking and locking simulated fabrics, by the same SMPs that an SM would send."""
 
+from operator import attrgetter
+
 import pyumad
 from pyumad.sim import Simulation
 from pyumad.wire import LinearForwardingTable, PortInfo
@@ -38,5 +40,5 @@ def path(hops):
         ":".join(
             str(part) for part in (entry and entry.number, node.name, out and out.number) if part
         )
-        for node, entry, out in hops
+        for node, entry, out in map(attrgetter("node", "in_port", "out_port"), hops)
     )

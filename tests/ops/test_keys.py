@@ -47,7 +47,7 @@ def test_with_an_sa_every_port_gets_its_own_key_and_no_other(sim, level):
     with sim.tap(frames.append):
         use_everything(sim, keys)
     assert violations(sim, keys) == 0
-    to_storage2 = [f.mad for f in frames if f.dlid == 7 and f.destination_qp == 0]
+    to_storage2 = [f.mad for f in frames if f.dlid == 7 and f.destination_qpn == 0]
     assert {mad.view(SmpHeader).m_key for mad in to_storage2} == {M_KEY ^ 0x10000D}
 
 
@@ -81,7 +81,7 @@ def test_with_neither_many_keys_are_not_tried_on_strangers(sim):
     sim.stop_sm()
     with pyumad.open(sim=sim, m_key=keys) as port, sim.tap(frames.append):
         assert [str(failure.route) for failure in port.discover().failures] == ["0,1"]
-    gets = [f.mad for f in frames if f.destination_qp == 0 and f.mad.header.method == Method.GET]
+    gets = [f.mad for f in frames if f.destination_qpn == 0 and f.mad.header.method == Method.GET]
     sent = {mad.view(SmpHeader).m_key for mad in gets}
     assert sent <= {0, keys[0x100001]}
 

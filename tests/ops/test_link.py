@@ -3,7 +3,7 @@
 import pytest
 
 import pyumad
-from pyumad import Route, errors
+from pyumad import DirectedRoute, errors
 from pyumad.fabric import UnsafeChangeError
 from pyumad.sim import Simulation
 from pyumad.wire import LinkSpeed, LinkWidth, Method, PortInfo
@@ -44,8 +44,9 @@ def test_a_disabled_link_is_gone_until_it_is_enabled(port, run):
 
 
 def test_what_is_already_so_is_left_alone(port, sets):
-    assert port.link.enable("leaf2", 4)[1:] == ({}, False)  # a Set would have bounced the link
-    assert port.link.set("leaf2", 4, width="all", speed="all")[1:] == ({}, False)
+    enabled = port.link.enable("leaf2", 4)  # a Set would have bounced the link
+    for change in enabled, port.link.set("leaf2", 4, width="all", speed="all"):
+        assert (change.changes, change.applied) == ({}, False)
     port.link.disable("leaf2", 4)
     assert (port.link.disable("leaf2", 4).applied, len(sets)) == (False, 1)
     with pytest.raises(errors.OptionError, match="enable it"):
@@ -89,14 +90,14 @@ def test_each_generation_of_speed_fields_is_set_and_restored(built, lower):
 @pytest.mark.parametrize("level", [0, 1, 2])
 def test_every_other_field_is_preserved(sim, node, number, route, level):
     def read():
-        return port.smp.get(PortInfo, Route(route), modifier=number)
+        return port.smp.get(PortInfo, DirectedRoute(route), modifier=number)
 
     lock(sim, level, lambda end: KEY, [node])
     sim.stop_sm()
     with pyumad.open(sim=sim, m_key=KEY) as port:
         unusual = {"hoq_lifetime": 9, "vl_high_limit": 3, "neighbor_mtu": 1024, "subnet_timeout": 7}
         info = read().replace(state=0, physical_state=0, operational_vls=2, **unusual)
-        port.smp.set(info, Route(route), modifier=number)
+        port.smp.set(info, DirectedRoute(route), modifier=number)
         before = read()
         port.link.set(node, number, width="4x")
         assert before.link_width_enabled != LinkWidth.X4
@@ -199,9 +200,9 @@ def test_a_wrong_m_key_has_its_own_error_at_every_protection_level(sim, level):
 def test_a_key_that_a_hosts_other_port_hides_is_never_written_over():
     sim, frames = Simulation(build("h1:1 s1:1", "h2:1 s1:2", "h2:2 s2:1")), []
     with pyumad.open(sim=sim, sim_host="s2") as beyond:
-        info = beyond.smp.get(PortInfo, Route("1"))
+        info = beyond.smp.get(PortInfo, DirectedRoute("1"))
         locked = info.replace(lid=9, sm_lid=9, state=0, physical_state=0, m_key_protection=1)
-        beyond.smp.set(locked, Route("1"))
+        beyond.smp.set(locked, DirectedRoute("1"))
     refusal = pytest.raises(errors.MKeyError, match="would erase it")
     with pyumad.open(sim=sim) as port, sim.tap(frames.append), refusal:
         port.link.set("h2", 2, width="4x")

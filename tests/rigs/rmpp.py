@@ -48,8 +48,8 @@ def message(data, *, method=SEND, active=True, timeout_ms=0, agent=0, lid=1, **w
     """A whole message, as the engine hands it to a transport."""
     content = headers(method, bytes([1, DATA, ACTIVE] if active else 3) + bytes(9), **where) + data
     mad = Mad(content, size=len(content) if active else max(len(content), 256))
-    mad.address, mad.agent, mad.timeout_ms = Address(lid), agent, timeout_ms
-    mad.token = where.get("tid", TID) & 0xFFFFFFFF
+    mad.address, mad._agent, mad._timeout_ms = Address(lid), agent, timeout_ms
+    mad._token = where.get("tid", TID) & 0xFFFFFFFF
     return mad
 
 
@@ -59,4 +59,4 @@ def data_of(mad):
 
 
 def reports(mads):
-    return [(mad.outcome, mad.code) for mad in mads]
+    return [(mad._outcome, mad._code) for mad in mads]

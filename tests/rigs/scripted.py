@@ -28,7 +28,7 @@ LATENCY = 1e-5
 def answer(request, payload=b"", **header):
     """An answer to `request`, as Linux hands it over: with its own number in the TID."""
     reply = Mad(request, address=request.address)
-    reply.agent = request.agent
+    reply._agent = request._agent
     tid = 0xABCD << 32 | request.header.tid
     reply.put(MadHeader, **{"method": request.header.method.response, "tid": tid} | header)
     reply.write(data_offset(request.header.management_class), payload)
@@ -67,13 +67,13 @@ class Scripted(Transport):
     def send(self, mads):
         for mad in mads:
             self.sent.append((self.time, mad.copy()))
-            if not mad.timeout_ms:
-                if mad.token:
-                    self.arrive(mad.report(Outcome.SENT))
+            if not mad._timeout_ms:
+                if mad._token:
+                    self.arrive(mad._report(Outcome.SENT))
                 continue
             replies = self.peer(mad.copy())
             if replies is None:
-                silence = (mad.timeout_ms / 1000, mad.report(Outcome.TIMED_OUT))
+                silence = (mad._timeout_ms / 1000, mad._report(Outcome.TIMED_OUT))
                 replies = [silence] if self.reports else []
             for delay, reply in [(LATENCY, replies)] if isinstance(replies, Mad) else replies:
                 self.arrive(reply, delay)

@@ -50,9 +50,9 @@ def near(time):
     ("limits", "timeout_ms", "wait"),
     [
         (Limits(), 0, seconds(18, 18, 16)),
-        (Limits(packet_lifetime=14, return_lifetime=15, resp_time_value=9), 0, seconds(14, 15, 9)),
-        (Limits(packet_lifetime=0, resp_time_value=0), 0, 0.05),
-        (Limits(resp_time_value=30), 0, 20),
+        (Limits(packet_lifetime=14, return_lifetime=15, response_time=9), 0, seconds(14, 15, 9)),
+        (Limits(packet_lifetime=0, response_time=0), 0, 0.05),
+        (Limits(response_time=30), 0, 20),
         (Limits(), 300, 0.3),
         (Limits(), 9000, seconds(18, 18, 16)),
         (linux_limits(), 0, 2),
@@ -132,7 +132,7 @@ def test_size_limits_hold_to_the_byte(limit, length, spare, outcome):
     endpoint.receive(first_segment(length), 0)
     for number in range(2, 6):
         endpoint.receive(packet(DATA, number, 70, flags=LAST * (number == 5), tid=1), 0)
-    assert endpoint.take_arrived()[-1].outcome == outcome
+    assert endpoint.take_arrived()[-1]._outcome == outcome
 
 
 def test_too_many_open_transfers_are_stopped_but_single_segments_still_arrive():

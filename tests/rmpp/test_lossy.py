@@ -61,7 +61,7 @@ def payload(rng, cls, seed):
 
 
 def check_delivery(arrived, data):
-    messages = [mad for mad in arrived if mad.outcome == Outcome.MESSAGE]
+    messages = [mad for mad in arrived if mad._outcome == Outcome.MESSAGE]
     assert [data_of(mad) for mad in messages] in ([], [data])
     return bool(messages)
 
@@ -88,11 +88,11 @@ def transact(seed):
         assert endpoint.open_transfers == endpoint.held_bytes == endpoint.remembered == 0
     request_arrived = check_delivery(at_server, request_data)
     answer_arrived = check_delivery(at_client, answer_data)
-    assert answer_arrived or Outcome.SENT not in [mad.outcome for mad in at_server]
-    ends = [mad for mad in at_client or at_server if mad.outcome != Outcome.ANSWERING]
+    assert answer_arrived or Outcome.SENT not in [mad._outcome for mad in at_server]
+    ends = [mad for mad in at_client or at_server if mad._outcome != Outcome.ANSWERING]
     assert len(ends) == 1
-    assert request_arrived or ends[0].outcome != Outcome.SENT
-    return ends[0].outcome, ends[0].code
+    assert request_arrived or ends[0]._outcome != Outcome.SENT
+    return ends[0]._outcome, ends[0]._code
 
 
 def test_10000_transfers_end_in_the_exact_bytes_or_a_typed_error():

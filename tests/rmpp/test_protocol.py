@@ -100,7 +100,7 @@ def test_sender_keeps_within_the_window_and_ends_on_the_final_ack():
     assert endpoint.take_arrived() == []
     assert segments_after_ack(endpoint, 7, 100) == []
     (report,) = endpoint.take_arrived()
-    assert (report.outcome, report.token) == (Outcome.SENT, TID)
+    assert (report._outcome, report._token) == (Outcome.SENT, TID)
 
 
 @pytest.mark.parametrize("ack", [(1, 9), (3, 4), (3, 5)], ids=["old", "shrunk", "repeated"])
@@ -193,9 +193,11 @@ def test_requester_turns_round_on_each_final_ack_and_then_times_out():
         endpoint.receive(packet(ACK, 1, 1, method=GET_MULTI | RESPONSE), 0)
         (turnaround,) = endpoint.take_wire()
         assert seen(turnaround) == (ACK, ACTIVE, 0, 0, 1)
-        assert (bytes(turnaround)[3], turnaround.timeout_ms) == (GET_MULTI, 500)
+        assert (bytes(turnaround)[3], turnaround._timeout_ms) == (GET_MULTI, 500)
     endpoint.expire(0.501)
-    endpoint.receive(turnaround.report(Outcome.TIMED_OUT), 0.502)  # the kernel's, for the same wait
+    endpoint.receive(
+        turnaround._report(Outcome.TIMED_OUT), 0.502
+    )  # the kernel's, for the same wait
     assert reports(endpoint.take_arrived()) == [(Outcome.TIMED_OUT, 0)]
 
 
@@ -242,7 +244,7 @@ def test_receiver_aborts_on_a_violation(fault, status):
     (abort,) = endpoint.take_wire()
     assert (bytes(abort)[3], seen(abort)) == (GET_TABLE, (ABORT, ACTIVE, status, 0, 0))
     (report,) = endpoint.take_arrived()
-    assert (report.outcome, report.code, report.token) == (Outcome.ABORTED, status, TID)
+    assert (report._outcome, report._code, report._token) == (Outcome.ABORTED, status, TID)
     assert endpoint.open_transfers == endpoint.held_bytes == 0
 
 
@@ -261,7 +263,7 @@ def test_the_requester_hears_why_an_answer_was_refused_at_its_first_segment(faul
     endpoint = Endpoint()
     assert replies(endpoint, fault) == [(ABORT, ACTIVE, status, 0, 0)]
     report = endpoint.take_arrived()[-1]
-    assert (report.outcome, report.code, report.token) == (Outcome.ABORTED, status, TID)
+    assert (report._outcome, report._code, report._token) == (Outcome.ABORTED, status, TID)
     assert endpoint.open_transfers == endpoint.held_bytes == endpoint.remembered == 0
 
 
@@ -311,5 +313,5 @@ def test_forgetting_an_agent_aborts_its_transfers_only():
     endpoint.send(message(bytes(600), agent=2), 0)
     endpoint.take_wire()
     endpoint.forget(1)
-    assert [(mad.agent, seen(mad).status) for mad in endpoint.take_wire()] == [(1, 127)]
+    assert [(mad._agent, seen(mad).status) for mad in endpoint.take_wire()] == [(1, 127)]
     assert (endpoint.take_arrived(), endpoint.open_transfers) == ([], 1)

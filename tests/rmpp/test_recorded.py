@@ -77,7 +77,7 @@ def test_receiver_gives_linuxs_table_and_sends_its_acks(wire, shape):
 def test_sender_makes_linuxs_segments(wire, shape):
     table = table_in(wire, shape)
     answer = Mad(table, size=len(table), address=Address(1))
-    answer.token = 1
+    answer._token = 1
     endpoint = Endpoint()
     endpoint.send(answer, 0)
     replay(endpoint, wire, "s2c")

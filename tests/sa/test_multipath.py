@@ -61,24 +61,24 @@ def test_bad_ends_are_refused(port):
 
 
 def test_a_trace_follows_the_cables(port):
-    hops = port.sa.trace(port.sa.path(dlid=2))
+    hops = port.sa.trace_table(port.sa.path(dlid=2))
     assert [(str(h.node_type), h.node_id, h.entry_port, h.exit_port) for h in hops] == [
         ("ca", 0x100000, 0, 1),
         ("switch", 0x200002, 1, 2),
         ("ca", 0x100002, 1, 0),
     ]
-    assert [len(port.sa.trace(port.sa.path(dlid=lid))) for lid in (1, 11, 8)] == [1, 2, 5]
+    assert [len(port.sa.trace_table(port.sa.path(dlid=lid))) for lid in (1, 11, 8)] == [1, 2, 5]
 
 
 def test_an_sa_that_ignores_a_trace_is_told_from_one_that_is_down(sim, port):
     path = port.sa.path(dlid=2)
     sim.faults.drop(lambda frame: frame.mad.header.method is Method.GET_TRACE_TABLE, count=None)
     with pytest.raises(UnsupportedError, match="OpenSM does not serve"):
-        port.sa.trace(path)
+        port.sa.trace_table(path)
     assert sim.now() < 6
     sim.faults.drop(count=None)
     with pytest.raises(NoAnswerError):
-        port.sa.trace(path)
+        port.sa.trace_table(path)
 
 
 def test_pkey_tables_say_that_they_need_the_key(port):

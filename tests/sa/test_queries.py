@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -39,7 +40,7 @@ def test_a_selector_sets_its_own_bit_and_its_values():
 
 
 def test_the_sa_is_reached_at_the_ports_sm_lid_and_sl_in_the_default_partition():
-    local = LOCAL._replace(sm_lid=77, sm_sl=5, pkeys=(0x8001, 0x7FFF), gid=GID("fec0:0:0:9::3"))
+    local = replace(LOCAL, sm_lid=77, sm_sl=5, pkeys=(0x8001, 0x7FFF), gid=GID("fec0:0:0:9::3"))
     request = sent_for(
         lambda port: port.sa.path(dgid="fec0:0:0:9::4"), at={"local": local}, sm_key=1
     )
@@ -130,7 +131,7 @@ def test_with_no_sm_the_error_comes_at_once_and_says_so():
 
 
 def test_a_port_that_is_down_says_so():
-    transport = Scripted(None, local=LOCAL._replace(state=PortState.DOWN))
+    transport = Scripted(None, local=replace(LOCAL, state=PortState.DOWN))
     with pytest.raises(errors.PortDownError, match="script0 port 1 is down"):
         drive("blocking", transport, lambda port: port.sa.nodes())
 

@@ -60,7 +60,7 @@ def test_64_clients_at_once_get_their_own_answers():
         with pyumad.open(sim=served.server.path, sim_host=host.name, timeout=30) as port:
             everyone.wait(60)
             names = {node.description for node in port.sa.nodes()}
-            answer = names, port.smp.get(NodeInfo, pyumad.Route()).node_guid
+            answer = names, port.smp.get(NodeInfo, pyumad.DirectedRoute()).node_guid
             everyone.wait(60)
             return answer
 

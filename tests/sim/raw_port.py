@@ -56,7 +56,7 @@ class RawPort:
         if isinstance(to, int):
             to = Address(to, qpn=0 if content[1] & 0x7F == 1 else 1)
         mad = Mad(content, size=len(content), address=to)
-        mad.agent, mad.timeout_ms, mad.token = self._agents[content[1]], timeout_ms, token
+        mad._agent, mad._timeout_ms, mad._token = self._agents[content[1]], timeout_ms, token
         self.transport.send([mad])
 
     def end_of(self, content, to=PERMISSIVE):
@@ -69,7 +69,7 @@ class RawPort:
 
     def ask(self, content, to=PERMISSIVE):
         end = self.end_of(content, to)
-        return None if end.outcome else end
+        return None if end._outcome else end
 
     def take(self):
         return self.transport.receive()

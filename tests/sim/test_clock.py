@@ -44,7 +44,7 @@ def test_advancing_runs_what_falls_due_and_nothing_later(simulation):
     port.send(general(tid=1), NOBODY, timeout_ms=1000)
     port.send(general(tid=2), NOBODY, timeout_ms=3000)
     simulation.advance(2)
-    assert (simulation.now(), [report.token for report in port.take()]) == (2, [1])
+    assert (simulation.now(), [report._token for report in port.take()]) == (2, [1])
 
 
 @pytest.mark.parametrize("seconds", [-1, inf, float("nan")])
@@ -84,7 +84,7 @@ def test_a_server_that_has_only_just_been_started_is_not_outrun(simulation):
     client.send(general(), server.lid, timeout_ms=100_000)
     client.transport.wait(inf)
     thread.join()
-    assert [mad.outcome for mad in client.take()] == [0]
+    assert [mad._outcome for mad in client.take()] == [0]
     assert simulation.now() < 100
 
 

@@ -135,7 +135,7 @@ def test_a_tap_sees_each_frame_as_sent_and_whether_it_was_lost(pair):
     pair.send(1)
     seen = [(f.time, f.slid, f.dlid, bytes(f.mad)[3], f.lost) for f in frames]
     assert seen == [(3, 1, 2, 0x01, False), (3, 2, 1, 0x81, False), (3, 1, 99, 0x01, True)]
-    assert {(f.source_qp, f.destination_qp, f.pkey, f.qkey) for f in frames} == {
+    assert {(f.source_qpn, f.destination_qpn, f.pkey, f.qkey) for f in frames} == {
         (1, 1, 0xFFFF, 0x80010000)
     }
 

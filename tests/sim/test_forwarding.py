@@ -90,7 +90,7 @@ def test_a_directed_route_that_leads_nowhere_is_lost(login, path):
     ids=["another port", "64 hops", "midway at a CA", "pointer past the end"],
 )
 def test_linux_refuses_a_route_that_cannot_start_here(login, mad):
-    assert login.end_of(mad).code == errno.EINVAL
+    assert login.end_of(mad)._code == errno.EINVAL
 
 
 def test_the_longest_route_has_63_hops():

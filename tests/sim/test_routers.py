@@ -1,5 +1,7 @@
 """Several subnets, their SAs, and the routers between them."""
 
+from dataclasses import replace
+
 import pytest
 
 import pyumad
@@ -139,8 +141,8 @@ def test_like_opensm_an_sa_follows_only_the_first_matching_line(sim):
 def test_a_probe_notices_a_link_that_the_mtu_does_not_fit(sim):
     with pyumad.open(sim=sim) as one, pyumad.open(sim=sim, sim_host="b1") as other:
         ours, theirs = one.cm.connect(B2, 1, qpn=1).qp, other.cm.route(A1).active
-        ours = ours._replace(ah_attr=one.cm.route(B1).active)
-        ends = "a1", ours, "b1", ours._replace(ah_attr=theirs)
+        ours = replace(ours, ah_attr=one.cm.route(B1).active)
+        ends = "a1", ours, "b1", replace(ours, ah_attr=theirs)
         assert sim.probe(*ends)
         last = sim._end_port("b1").peer
         last.settings = last.settings.replace(neighbor_mtu=1024)

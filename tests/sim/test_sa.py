@@ -42,7 +42,7 @@ def test_path_cases_get_opensms_bytes(desk, name):
     sent, recorded = (bytes.fromhex(PATH_CASES[name][key]) for key in ("request_hex", "reply_hex"))
     response = desk.answer(sent)
     response.put(SAHeader, tid=SAHeader.view(recorded).tid)  # the kernel's half of it differs
-    if not response.is_rmpp():
+    if not response._is_rmpp():
         recorded = recorded.ljust(256, b"\0")
     assert bytes(response) == recorded
 
@@ -237,7 +237,7 @@ def test_a_table_reaches_a_client_in_rmpp_segments():
     simulation, frames = Simulation("fat-tree:40"), []
     with pyumad.open(sim=simulation) as port, simulation.tap(frames.append):
         paths = port.sa.table(PathRecord)
-    headers = [frame.mad.view(SAHeader) for frame in frames if frame.mad.is_rmpp()]
+    headers = [frame.mad.view(SAHeader) for frame in frames if frame.mad._is_rmpp()]
     segments = [header.segment for header in headers if header.rmpp_type is wire.RmppType.DATA]
     assert len(paths) == len(simulation._manager.subnet.end_ports) ** 2
     assert segments == list(range(1, -(-len(paths) * 64 // 200) + 1))
@@ -267,6 +267,6 @@ def test_nonsense_gets_a_well_formed_answer(small_desk, kind, method, components
     if response is None:
         assert kind is wire.TraceRecord or method in (Method.SET, Method.DELETE)
     elif response.header.status or method != Method.GET_TABLE:
-        assert (len(response), response.is_rmpp()) == (256, False)
+        assert (len(response), response._is_rmpp()) == (256, False)
     else:
         assert len(response) == 56 + len(records(kind, response)) * (kind.SIZE + -kind.SIZE % 8)

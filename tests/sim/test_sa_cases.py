@@ -15,7 +15,7 @@ def test_all_135_cases_get_opensms_status_and_bytes():
         desk.requester = desk.simulation._end_port(case["host"]).lid
         response = desk.answer(sent)
         response.put(SAHeader, tid=SAHeader.view(recorded).tid)  # the kernel's half of it differs
-        if not response.is_rmpp():
+        if not response._is_rmpp():
             recorded = recorded.ljust(256, b"\0")
         if (response.header.status, bytes(response)) != (case["status"], recorded):
             differing.append(f"{case['name']}\n{bytes(response).hex()}\n{recorded.hex()}")

@@ -20,7 +20,7 @@ requests = [Mad(bytes.fromhex(text), address=Address(int(sys.argv[1])))
             for text in json.load(open(sys.argv[2]))]
 with pyumad.open(timeout=2, retries=1, window=8) as port, port.register(3, version=2) as agent:
     replies = [end.reply if isinstance(end, Exception) else end.mad
-               for end in agent.exchange(requests)]
+               for end in agent.request_many(requests)]
 print(json.dumps([reply and bytes(reply).hex() for reply in replies]))
 """
 GET, TABLE = Method.GET, Method.GET_TABLE

@@ -3,7 +3,7 @@ from collections import Counter
 import pytest
 
 import pyumad
-from pyumad import Route, fabric
+from pyumad import DirectedRoute, fabric
 from pyumad.errors import (
     DeviceRemovedError,
     MethodOwnedError,
@@ -221,13 +221,13 @@ def test_a_slow_link_is_still_slow_after_it_is_restored(demo):
     demo.cut("spine2", 2)
     demo.restore("spine2", 2)
     with pyumad.open(sim=demo) as port:
-        assert port.smp.get(PortInfo, Route([1, 6]), modifier=2).link_speed_ext_active == 2
+        assert port.smp.get(PortInfo, DirectedRoute([1, 6]), modifier=2).link_speed_ext_active == 2
 
 
 def test_a_dead_node_keeps_its_links_but_neither_answers_nor_forwards(demo):
     demo.kill("spine1")
     with pyumad.open(sim=demo) as port:
-        assert str(port.smp.get(PortInfo, Route([1]), modifier=5).state) == "active"
+        assert str(port.smp.get(PortInfo, DirectedRoute([1]), modifier=5).state) == "active"
     assert RawPort(demo).ask(directed([1, 5, 2])) is None
     assert set(answering(demo)) == listed(demo) == {*HOSTS, *SWITCHES} - {"spine1"}
     demo.revive("spine1")
@@ -273,8 +273,10 @@ def test_a_fabric_from_power_on_gets_the_files_lids_once_an_sm_starts():
 def test_a_new_sm_keeps_the_lids_that_another_one_gave():
     simulation = Simulation(pair(lids=(7, 8, 9)), sm=False)
     with pyumad.open(sim=simulation) as port:
-        info = port.smp.get(PortInfo, Route([1, 2]))
-        port.smp.set(info.replace(lid=40, sm_lid=1, state=0, physical_state=0), Route([1, 2]))
+        info = port.smp.get(PortInfo, DirectedRoute([1, 2]))
+        port.smp.set(
+            info.replace(lid=40, sm_lid=1, state=0, physical_state=0), DirectedRoute([1, 2])
+        )
     simulation.start_sm()
     assert lids(simulation) == [7, 40, 9]
 

@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 import pyumad
-from pyumad import Route, wire
+from pyumad import DirectedRoute, wire
 from pyumad.errors import InvalidValueError, NoAnswerError, UnsupportedError
 from pyumad.sim import Simulation
 from pyumad.wire import LinkSpeed, LinkWidth, MlnxExtPortInfo, PortCapability, PortInfo, PortState
@@ -12,7 +12,7 @@ from tests.rigs import ibsim
 from tests.sim.raw_port import GET, NODE_INFO, PORT_INFO, RawPort, directed, pair, smp, status
 
 DATA = Path(__file__).parents[1] / "data" / "opensm"
-S, B = Route([1]), Route([1, 2])
+S, B = DirectedRoute([1]), DirectedRoute([1, 2])
 NO_CHANGE = {"state": 0, "physical_state": 0}
 
 
@@ -75,7 +75,7 @@ import json, sys, pyumad
 from pyumad.wire import NodeDescription, NodeInfo, PortInfo
 NODE = "node_type port_count node_guid port_guid system_image_guid local_port".split()
 def survey(port):
-    seen, routes, found = set(), [pyumad.Route([1])], []
+    seen, routes, found = set(), [pyumad.DirectedRoute([1])], []
     for route in routes:
         node = port.smp.get(NodeInfo, route)
         found.append([str(route), port.smp.get(NodeDescription, route).description])
@@ -202,13 +202,13 @@ def test_a_fabric_can_be_brought_up_by_smps_alone():
     simulation = Simulation(pair(enhanced=True), sm=False)
     with pyumad.open(sim=simulation) as port:
         assert (port.local.state, port.local.lid, port.local.sm_lid) == (PortState.INIT, 0, 0)
-        for lid, target in enumerate([Route(), B, S], 21):
+        for lid, target in enumerate([DirectedRoute(), B, S], 21):
             change(port, target, lid=lid, sm_lid=21, gid_prefix=0xFEC0 << 48)
         port.smp.set(port.smp.get(wire.SwitchInfo, S).replace(linear_fdb_top=23), S)
         port.smp.set(wire.LinearForwardingTable(ports=(255,) * 21 + (1, 2, 0)), S)
         for state in PortState.ARMED, PortState.ACTIVE:
             assert RawPort(simulation).ask(b"\1\x09" + smp(GET, 1)[2:], 22) is None
-            for target, number in (Route(), 1), (S, 0), (S, 1), (S, 2), (B, 1):
+            for target, number in (DirectedRoute(), 1), (S, 0), (S, 1), (S, 2), (B, 1):
                 assert change(port, target, number, state=state).state == state
         assert status(RawPort(simulation).ask(b"\1\x09" + smp(GET, 1)[2:], 22)) == 0x0C
         assert (port.local.lid, str(port.local.gid)) == (21, "fec0::11")

@@ -46,7 +46,7 @@ def test_a_request_whose_segments_get_no_ack_is_tried_four_times_two_seconds_apa
     demo.advance(7.9)
     assert sender.take() == []
     demo.advance(0.2)
-    assert [(mad.outcome, mad.token) for mad in sender.take()] == [(Outcome.TIMED_OUT, 7)]
+    assert [(mad._outcome, mad._token) for mad in sender.take()] == [(Outcome.TIMED_OUT, 7)]
 
 
 def test_a_two_sided_transfer_is_timed_from_its_last_ack(demo):
@@ -65,7 +65,7 @@ def test_a_transfer_that_is_still_being_sent_cannot_be_sent_again(demo):
     sender = vendor(demo, 1)
     for _ in range(2):
         sender.send(message(SEND, 1000), 99, token=7)
-    ends = [(mad.outcome, mad.code) for mad in sender.take()]
+    ends = [(mad._outcome, mad._code) for mad in sender.take()]
     assert ends == [(Outcome.SENT, 0), (Outcome.REFUSED, errno.EINVAL)]
 
 
@@ -76,7 +76,7 @@ def test_a_full_queue_drops_messages_but_not_timeouts(demo, monkeypatch):
         sender.send(general(SEND, tid), 2)
     receiver.send(general(), 99, timeout_ms=1)
     demo.advance(1)
-    assert [mad.outcome for mad in receiver.take()] == [Outcome.MESSAGE] * 11 + [Outcome.TIMED_OUT]
+    assert [mad._outcome for mad in receiver.take()] == [Outcome.MESSAGE] * 11 + [Outcome.TIMED_OUT]
 
 
 def test_only_send_carries_a_cm_message(demo):

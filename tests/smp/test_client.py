@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 import pyumad
-from pyumad import Route, errors
+from pyumad import DirectedRoute, errors
 from pyumad.sim import Simulation
 from pyumad.wire import NodeDescription, NodeInfo, NodeRecord, PortInfo, SwitchInfo
 from tests.rigs.scripted import Scripted, answer, drive
@@ -23,7 +23,7 @@ def test_a_request_is_byte_for_byte_what_smpquery_sends(vector):
     recorded = json.loads((VECTORS / f"{vector}.json").read_text())
     name = recorded["command"].split()[-1]
     transport = Scripted(answer)
-    target = Route(name) if "," in name else int(name)
+    target = DirectedRoute(name) if "," in name else int(name)
     drive("blocking", transport, lambda port: port.smp.get(NodeInfo, target))
     ours, theirs = bytes(transport.sent[0][1]), bytes.fromhex(recorded["mads"][0]["request_hex"])
     assert (ours[:8], ours[16:]) == (theirs[:8], theirs[16:])  # all but the TID
@@ -31,7 +31,12 @@ def test_a_request_is_byte_for_byte_what_smpquery_sends(vector):
 
 def test_a_directed_route_works_without_an_sm():
     with pyumad.open(sim=Simulation("demo", sm=False)) as port:
-        routes = [Route(), Route("0,1"), Route([1, 5]), Route("1,5").then(2)]
+        routes = [
+            DirectedRoute(),
+            DirectedRoute("0,1"),
+            DirectedRoute([1, 5]),
+            DirectedRoute("1,5").then(2),
+        ]
         names = [found.description for found in port.smp.get_many(NodeDescription, routes)]
     assert names == ["login", "leaf1", "spine1", "leaf2"]
 
@@ -65,7 +70,7 @@ def test_the_ports_m_key_is_sent_unless_the_call_gives_one_and_never_shown():
 
 def test_a_dead_end_names_its_route(port):
     with pytest.raises(errors.NoAnswerError, match=r"NodeInfo at route 0,1,8 .*link on the route"):
-        port.smp.get(NodeInfo, Route("0,1,8"))
+        port.smp.get(NodeInfo, DirectedRoute("0,1,8"))
 
 
 @pytest.mark.parametrize(
@@ -78,7 +83,7 @@ def test_a_dead_end_names_its_route(port):
         lambda smp: smp.get(NodeInfo, 1, modifier=1 << 32),
         lambda smp: smp.get(NodeRecord, 1),
         lambda smp: smp.get(pyumad.wire.LinkRecord, 1),
-        lambda smp: smp.get_many(NodeInfo, [1, Route()]),
+        lambda smp: smp.get_many(NodeInfo, [1, DirectedRoute()]),
         lambda smp: smp.get_many(NodeInfo, [1, 2], modifier=[1]),
     ],
 )
@@ -90,10 +95,10 @@ def test_a_mistaken_call_is_refused_before_anything_is_sent(port, call):
 
 @pytest.mark.parametrize("spelling", ["0,1,7", "1,7", " 0, 1, 7 ", "0 1 7", [1, 7], (0, 1, 7)])
 def test_a_route_reads_as_people_write_it(spelling):
-    assert (Route(spelling), str(Route(spelling))) == (b"\1\7", "0,1,7")
+    assert (DirectedRoute(spelling), str(DirectedRoute(spelling))) == (b"\1\7", "0,1,7")
 
 
 @pytest.mark.parametrize("spelling", ["0,a", "0,256", "1,0,2", "0,255", "0,-1", [1] * 64])
 def test_an_impossible_route_is_refused(spelling):
     with pytest.raises(errors.OptionError):
-        Route(spelling)
+        DirectedRoute(spelling)

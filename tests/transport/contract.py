@@ -50,7 +50,7 @@ class Agent:
 
     def send(self, content, to, *, timeout=0, token=0):
         mad = Mad(content, size=len(content), address=to)
-        mad.agent, mad.timeout_ms, mad.token = self.id, int(timeout * 1000), token
+        mad._agent, mad._timeout_ms, mad._token = self.id, int(timeout * 1000), token
         self.transport.send([mad])
 
     def ask(self, to, tid, *, method=GET, timeout=PATIENCE, **options):
@@ -66,7 +66,7 @@ class Agent:
             self.transport.wait(deadline)
             self._arrived += self.transport.receive()
         mad = self._arrived.pop(0)
-        assert mad.agent == self.id
+        assert mad._agent == self.id
         return mad
 
 
@@ -75,7 +75,7 @@ def low_tid(mad):
 
 
 def end(mad):
-    return mad.outcome, mad.token, mad.code
+    return mad._outcome, mad._token, mad._code
 
 
 class Contract:
@@ -159,7 +159,7 @@ class Contract:
         assert request.address == Address(client.port.lid, sl=5)
         server.answer(request)
         answer = client.next()
-        assert (answer.outcome, low_tid(answer), len(answer)) == (Outcome.MESSAGE, 7, 256)
+        assert (answer._outcome, low_tid(answer), len(answer)) == (Outcome.MESSAGE, 7, 256)
         assert answer.address == Address(server.port.lid, sl=5)
 
     def test_a_short_mad_is_padded_with_zeros(self, client, server):

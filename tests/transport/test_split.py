@@ -3,6 +3,7 @@
 import asyncio
 import os
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 import pytest
 
@@ -15,8 +16,8 @@ from pyumad.transport._base import Transport
 from pyumad.wire import NodeInfo
 from tests.rigs.scripted import LOCAL
 
-GSI = LOCAL._replace(ca="mlx5_0", device="umad0", capability_mask=0x0400)
-SMI = LOCAL._replace(ca="smi1", device="umad1")
+GSI = replace(LOCAL, ca="mlx5_0", device="umad0", capability_mask=0x0400)
+SMI = replace(LOCAL, ca="smi1", device="umad1")
 
 
 @pytest.fixture

@@ -1,6 +1,7 @@
 """Listing and choosing ports, on sysfs trees laid out as Linux does."""
 
 import shutil
+from dataclasses import replace
 
 import pytest
 
@@ -173,7 +174,7 @@ def test_an_open_port_follows_its_adapters_rename_and_notices_its_removal(host):
     (adapters / "mlx5_0").rename(adapters / "ibp1s0")
     host.write("sys/class/infiniband_mad/umad0/ibdev", "ibp1s0")
     host.write("sys/class/infiniband/ibp1s0/ports/1/sm_lid", "0x9")
-    assert host.sysfs.refresh(port) == port._replace(ca="ibp1s0", sm_lid=9)
+    assert host.sysfs.refresh(port) == replace(port, ca="ibp1s0", sm_lid=9)
     shutil.rmtree(host.root / "sys/class/infiniband_mad/umad0")
     with pytest.raises(errors.DeviceRemovedError):
         host.sysfs.refresh(port)

@@ -57,7 +57,7 @@ def test_a_one_way_message_arrives_whole_and_its_sender_hears_so():
     lid = server.describe().lid
     client.send([message(data, cls=VENDOR, agent=client.register(CLIENT), lid=lid)])
     whole, report = run(client, server)
-    assert (data_of(whole), report.outcome) == (data, Outcome.SENT)
+    assert (data_of(whole), report._outcome) == (data, Outcome.SENT)
 
 
 def test_waiting_ends_for_its_own_timers_and_reports():

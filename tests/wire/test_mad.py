@@ -61,7 +61,7 @@ def test_class_and_active_flag_alone_make_a_mad_rmpp(noise):
         mad = Mad(noise, size=len(noise))
         mad.put(MadHeader, management_class=management_class)
         active = len(noise) >= RmppHeader.SIZE and noise[26] & 1
-        assert mad.is_rmpp() == bool(has_rmpp and active)
+        assert mad._is_rmpp() == bool(has_rmpp and active)
         assert repr(mad).isprintable()
 
 

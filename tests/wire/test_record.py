@@ -149,8 +149,8 @@ def test_keys_are_hidden_unless_asked_for():
         r"Sample(version=2, on=no, colour=unknown(0), number=0x0000, key=(hidden), "
         r"label='\x1b[m', steps=0 0 0 0)"
     )
-    assert (sample.to_json()["key"], sample.to_json(keys=True)["key"]) == (None, 0xBEEF)
-    assert sample.to_text(keys=True)["key"] == "0xbeef"
+    assert (sample.to_json()["key"], sample.to_json(show_keys=True)["key"]) == (None, 0xBEEF)
+    assert sample.to_text(show_keys=True)["key"] == "0xbeef"
 
 
 def test_json_has_names_units_and_no_number_that_a_double_would_round():

@@ -85,7 +85,7 @@ def trace_table(query: Query[Any]) -> Iterator[TraceRecord]:
             gid_prefix=query.subnet.prefix,
             node_type=node.type,
             node_id=node.guid,
-            chassis_id=node.identity.system_guid or node.guid,
+            chassis_id=node.identity.system_image_guid or node.guid,
             entry_port_id=entry.end_port.guid if entry else 0,
             exit_port_id=way_out.end_port.guid if way_out else 0,
             entry_port=entry.number if entry else 0,

@@ -132,7 +132,7 @@ class Reports:
                     attribute=Notice.ATTRIBUTE,
                 )
                 report = Mad(bytes(header) + bytes(notice), address=address)
-                report.timeout_ms = _TIMEOUT_MS
+                report._timeout_ms = _TIMEOUT_MS
                 self._unanswered.add(header.tid)
                 self._subnet.clock.soon(self._try, report, _TRIES)
 

@@ -8,7 +8,7 @@ from pyumad.sim._routers import ROUTER_BITS, Region, lid_for, pick
 from pyumad.sim._sa._paths import End, check_selections, named_ports, paths, paths_between
 from pyumad.sim._sa._query import Query
 from pyumad.wire import GID, Method, PathRecord
-from pyumad.wire._global_route import GlobalRoute
+from pyumad.wire._grh import GRH
 from pyumad.wire._values import DEFAULT_GID_PREFIX
 
 _HOP_LIMIT = 255
@@ -59,7 +59,7 @@ def _legs(query: Query[PathRecord], region: Region, *, inbound: bool) -> Iterato
                 if way_in is None:
                     continue
                 router = routers._face(way_in)
-                lid = lid_for(router, GlobalRoute(abroad, gid, 0, traffic_class, flow_label))
+                lid = lid_for(router, GRH(abroad, gid, 0, traffic_class, flow_label))
             if router_lid is not None and not (lid == router_lid and router.owns(lid)):
                 continue
             there = End(

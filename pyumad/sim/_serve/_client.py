@@ -8,6 +8,7 @@ import sys
 import time
 from collections.abc import Sequence
 from contextlib import ExitStack, closing, suppress
+from dataclasses import replace
 from math import ceil
 
 from pyumad import errors
@@ -121,7 +122,7 @@ class ServedUmad(Transport):
 
     def describe(self) -> LocalPort:
         self._check()
-        return self._server.look()[0].refresh(self._port)._replace(device=None, mapped=True)
+        return replace(self._server.look()[0].refresh(self._port), device=None, mapped=True)
 
     def register(self, registration: Registration) -> int:
         registration.check()
@@ -149,11 +150,11 @@ class ServedUmad(Transport):
             burst = mads[first : first + _BURST]
             replies = self._server.calls(Call.WRITE, self._token, burst)
             for mad, reply in zip(burst, replies, strict=True):
-                if reply.code == errno.EIO and mad.agent in self._agents:
+                if reply.code == errno.EIO and mad._agent in self._agents:
                     raise self._server.removed()
-                if mad.token and (reply.code or not mad.timeout_ms):
+                if mad._token and (reply.code or not mad._timeout_ms):
                     outcome = Outcome.REFUSED if reply.code else Outcome.SENT
-                    self._reports.append(mad.report(outcome, reply.code))
+                    self._reports.append(mad._report(outcome, reply.code))
 
     def receive(self) -> list[Mad]:
         self._check()
@@ -165,8 +166,8 @@ class ServedUmad(Transport):
                 break
             except ConnectionError:
                 raise self._server.removed() from None
-            if mad.outcome is Outcome.TIMED_OUT:
-                mad.token = mad.header.tid & 0xFFFFFFFF
+            if mad._outcome is Outcome.TIMED_OUT:
+                mad._token = mad.header.tid & 0xFFFFFFFF
             arrived.append(mad)
         return arrived
 

@@ -113,9 +113,9 @@ class UmadFile(DeviceFile):
             mad, retries = packet.message(self._header_size)
         except OSError:
             return errno.EINVAL
-        if agent := self._agents.get(mad.agent):
+        if agent := self._agents.get(mad._agent):
             return agent.send(mad, retries)
-        return errno.EIO if 0 <= mad.agent < MAX_AGENTS else errno.EINVAL
+        return errno.EIO if 0 <= mad._agent < MAX_AGENTS else errno.EINVAL
 
     def control(self, call: int, argument: bytes) -> tuple[int, bytes]:
         if call == Call.ENABLE_PKEY and not self._used:
@@ -177,7 +177,7 @@ class UmadFile(DeviceFile):
                 self._events.modify(self.descriptor, 0)
 
     def _arrive(self, agent: int, mad: Mad) -> None:
-        mad.agent = agent
+        mad._agent = agent
         if not self._backlog:
             if self._hand_over(mad):
                 return

@@ -74,8 +74,8 @@ cdef class Packet:
             raise OSError(EINVAL, "the rest of the MAD is missing")
 
         # A program may leave anything in the bits that the wire has no room for.
-        mad.agent, mad.timeout_ms = header.id, header.timeout_ms
-        mad.outcome = Outcome.TIMED_OUT if header.status else Outcome.MESSAGE
+        mad._agent, mad._timeout_ms = header.id, header.timeout_ms
+        mad._outcome = Outcome.TIMED_OUT if header.status else Outcome.MESSAGE
         mad.peer.qpn, mad.peer.qkey = ntohl(header.qpn) & 0xFFFFFF, 0x80010000
         mad.peer.lid, mad.peer.sl = ntohs(header.lid), header.sl & 0xF
         mad.peer.path_bits, mad.peer.pkey_index = header.path_bits & 0x7F, header.pkey_index
@@ -112,8 +112,8 @@ def put_mad(int link, int code, uint64_t value, Mad mad not None, size_t header_
     if mad.lender is not None:
         mad = mad.copy()
     memset(&header, 0, sizeof(header))
-    header.id, header.length, header.timeout_ms = mad.agent, header_size + mad.size, mad.timeout_ms
-    header.status = ETIMEDOUT if mad.outcome == Outcome.TIMED_OUT else 0
+    header.id, header.length, header.timeout_ms = mad._agent, header_size + mad.size, mad._timeout_ms
+    header.status = ETIMEDOUT if mad._outcome == Outcome.TIMED_OUT else 0
     header.qpn, header.lid, header.sl = htonl(mad.peer.qpn), htons(mad.peer.lid), mad.peer.sl
     header.path_bits, header.pkey_index = mad.peer.path_bits, mad.peer.pkey_index
     header.grh_present, header.gid_index = mad.peer.grh_present, mad.peer.gid_index

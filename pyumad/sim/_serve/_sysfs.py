@@ -72,7 +72,7 @@ def _files(node: Node) -> Iterator[tuple[str, str]]:
     yield f"{umads}/abi_version", "5"
     yield f"{adapter}/node_type", f"{node.type:d}: {_NODE_TYPES[node.type]}"
     yield f"{adapter}/node_guid", _groups(node.guid, 8)
-    yield f"{adapter}/sys_image_guid", _groups(node.identity.system_guid or node.guid, 8)
+    yield f"{adapter}/sys_image_guid", _groups(node.identity.system_image_guid or node.guid, 8)
     yield f"{adapter}/node_desc", node.description
     yield f"{adapter}/hca_type", "pyumad"
     yield f"{adapter}/fw_ver", "1.0.0"

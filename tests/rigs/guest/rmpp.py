@@ -18,7 +18,7 @@ def lone_adapter():
         lid=LID, sm_lid=1, speed=32, subnet_timeout=18, capabilities=0,
         subnet_prefix=0xFE80 << 48, guids=(0x0002C90300000011,), pkeys=(0xFFFF,),
     )  # fmt: skip
-    return Hca([port], node_guid=0x0002C90300000010, system_guid=1, description=b"lone")
+    return Hca([port], node_guid=0x0002C90300000010, system_image_guid=1, description=b"lone")
 
 
 @contextmanager
