@@ -8,7 +8,7 @@ import sys
 import pyumad
 
 
-async def agent(port: pyumad.aio.Port) -> None:
+async def agent(port: pyumad.AsyncPort) -> None:
     await port.sa.register_service(0x1000_0000_0000_0001, "scratch-storage", lease=60)
     async with port.sa.subscribe("gid_out_of_service") as events:
         print(f"{port.local}: watching", flush=True)

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
         transport,
         wire,
     )
-    from pyumad._port import Port, open
+    from pyumad._port import AsyncPort, Port, open
     from pyumad.errors import Error
     from pyumad.smp import DirectedRoute
     from pyumad.transport import ports
@@ -40,7 +40,7 @@ if TYPE_CHECKING:
 else:  # or type checkers would accept any name
     _HOMES = {
         "pyumad": "agent aio cm engine errors fabric multicast pma rmpp sa sim smp transport wire",
-        "pyumad._port": "Port open",
+        "pyumad._port": "AsyncPort Port open",
         "pyumad.errors": "Error",
         "pyumad.smp": "DirectedRoute",
         "pyumad.transport": "ports",
@@ -52,6 +52,7 @@ __all__ = [
     "GID",
     "GUID",
     "Address",
+    "AsyncPort",
     "DirectedRoute",
     "Error",
     "Method",

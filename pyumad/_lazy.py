@@ -20,5 +20,5 @@ def lazy_exports(package: str, modules: Mapping[str, Iterable[str]]) -> Callable
         return value
 
     namespace = vars(sys.modules[package])
-    namespace["__dir__"] = lambda: [*(namespace.keys() | homes.keys())]  # for help() and completion
+    namespace["__dir__"] = lambda: namespace["__all__"]  # for help() and completion
     return find

@@ -2,19 +2,16 @@
 
 from __future__ import annotations
 
-import os
-from collections.abc import Callable, Iterable, Mapping
-from functools import cached_property, wraps
-from typing import TYPE_CHECKING, ParamSpec, TypeVar
+from collections.abc import Iterable
+from functools import cached_property
+from typing import TYPE_CHECKING
 
+from pyumad import _open
 from pyumad.engine._blocking import BlockingDriver
 from pyumad.engine._driver import Driver
 from pyumad.engine._front import AsyncResource, Resource, blocking, blocking_opening, opening
-from pyumad.engine._options import Options
 from pyumad.errors import OptionError
 from pyumad.transport import LocalPort
-from pyumad.transport._base import Transport
-from pyumad.transport._open import open_device, with_rmpp
 from pyumad.wire import GID
 
 if TYPE_CHECKING:
@@ -28,14 +25,8 @@ if TYPE_CHECKING:
     from pyumad.fabric._walk import Hop
     from pyumad.multicast import AsyncMulticastClient, MulticastClient
     from pyumad.pma import AsyncPMAClient, PMAClient
-    from pyumad.rmpp import Limits
     from pyumad.sa import AsyncSAClient, SAClient
-    from pyumad.sim import Simulation
     from pyumad.smp import AsyncSMPClient, SMPClient
-    from pyumad.transport._registration import RmppMode
-
-P = ParamSpec("P")
-T = TypeVar("T")
 
 
 class AsyncPort(AsyncResource):
@@ -150,7 +141,7 @@ class AsyncPort(AsyncResource):
         await self._driver.close()
 
     def __repr__(self) -> str:
-        return f"<pyumad.aio.Port {self._driver.local}>"
+        return f"<pyumad.AsyncPort {self._driver.local}>"
 
 
 def _agent(core: AsyncAgent) -> Agent:
@@ -226,74 +217,6 @@ class Port(Resource[AsyncPort]):
         return f"<pyumad.Port {self._driver.local}>"
 
 
-def connect(
-    ca: str | None = None,
-    port: int | None = None,
-    *,
-    timeout: float = 1.0,
-    retries: int = 3,
-    deadline: float | None = None,
-    window: int | None = None,
-    rmpp: RmppMode = "auto",
-    rmpp_limits: Limits | None = None,
-    m_key: int | Mapping[int, int] = 0,
-    sm_key: int = 0,
-    capture: str | os.PathLike[str] | None = None,
-    capture_keys: bool = False,
-    sim: str | os.PathLike[str] | Fabric | Simulation | None = None,
-    sim_host: str | int | None = None,
-) -> tuple[Transport, Options]:
-    """Open a port: by default this host's first active InfiniBand port.
-
-    `timeout` is the seconds that each of `retries` + 1 tries may take; for a table it doubles with
-    each retry. After `deadline` seconds from now every request fails, so a sweep gives what it has.
-    `window` is how many requests may be unanswered at once: by default 8 SMPs and 32 others. `rmpp`
-    chooses who segments and reassembles. `capture` names a pcap file for every MAD, with keys
-    blanked unless `capture_keys` is set.
-
-    `sim` opens a port of `sim_host` on a simulated fabric instead: "demo", "fat-tree:HOSTS", a
-    topology file, a `Simulation`, or the socket of `pyumad sim serve`.
-    """
-    simulated = sim is not None or "PYUMAD_SIM_SOCKET" in os.environ  # as `sim run` sets it
-    options = Options(timeout, retries, window, rmpp, m_key, sm_key, deadline, simulated)
-    options.check()
-    if sim is None:
-        if sim_host is not None:
-            raise OptionError("a simulated host needs a simulated fabric: give sim as well")
-        transport = open_device(ca, port)
-    else:
-        from pyumad.sim._connect import connect as connect_simulated
-
-        if ca is not None:
-            raise OptionError("a simulated port is chosen by its host, not by an adapter's name")
-        transport = connect_simulated(sim, sim_host, port)
-    try:
-        if capture is not None:
-            from pyumad.transport._capture import with_capture
-
-            return with_capture(transport, rmpp, rmpp_limits, capture, keys=capture_keys), options
-        return with_rmpp(transport, rmpp, rmpp_limits), options
-    except BaseException:
-        transport.close()
-        raise
-
-
-# Users meet `connect` as `open`, in help() and in the error for a mistyped option.
-connect.__qualname__, connect.__annotations__["return"] = "open", "Port"
-
-
-def opener(
-    parameters: Callable[P, tuple[Transport, Options]],
-    front: Callable[[Callable[[], tuple[Transport, Options]]], T],
-) -> Callable[P, T]:
-    """An `open` for one front end, so that the parameters are written only in `connect`."""
-
-    @wraps(parameters, assigned=("__doc__",))
-    def open(*args: P.args, **kwargs: P.kwargs) -> T:
-        return front(lambda: parameters(*args, **kwargs))
-
-    open.__qualname__ = "open"
-    return open
-
-
-open = opener(connect, lambda connected: Port(AsyncPort(BlockingDriver(*connected()))))
+@_open.with_parameters_of(_open.open)
+def open(connect: _open.Connect) -> Port:
+    return Port(AsyncPort(BlockingDriver(*connect())))

@@ -9,7 +9,7 @@ from collections.abc import Awaitable
 from contextlib import suppress
 from typing import Any
 
-from pyumad import aio
+from pyumad._port import AsyncPort
 from pyumad.agent._config import Config, Events, Group, Service
 from pyumad.agent._hosts import log
 from pyumad.agent._ledger import Held, Ledger
@@ -32,7 +32,7 @@ _NO_SA = (*ABSENT, NoSubnetManagerError, PortDownError)
 
 
 class Holder:
-    def __init__(self, port: aio.Port, ledger: Ledger) -> None:
+    def __init__(self, port: AsyncPort, ledger: Ledger) -> None:
         self._port = port
         self._ledger = ledger
         self._legacy = ledger.held  # what an earlier agent left, until it is ours or is gone

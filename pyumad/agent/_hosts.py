@@ -11,7 +11,7 @@ from inspect import signature
 from typing import Any
 
 from pyumad import aio
-from pyumad._port import connect
+from pyumad._port import AsyncPort
 from pyumad.engine._options import Options
 from pyumad.errors import DeviceRemovedError, NoPortError, OptionError
 from pyumad.transport import LocalPort
@@ -29,7 +29,7 @@ class Host(ABC):
         """Every port that has a device now."""
 
     @abstractmethod
-    async def open(self, device: str, local: LocalPort) -> aio.Port: ...
+    async def open(self, device: str, local: LocalPort) -> AsyncPort: ...
 
     @contextmanager
     def events(self, changed: Callable[[], object]) -> Iterator[None]:
@@ -40,7 +40,7 @@ class Host(ABC):
 def host(*, sim: Any = None, sim_host: str | int | None = None, **options: Any) -> Host:
     """The host that these options of `pyumad.open` mean."""
     # A mistake shows now, not when the first port appears.
-    signature(connect).bind(None, None, **options)
+    signature(aio.open).bind(None, None, **options)
     Options(**{name: options[name] for name in options.keys() & Options._fields}).check()
     if sim is None:
         if sim_host is not None:
@@ -67,7 +67,7 @@ class ThisHost(Host):
         ports = Sysfs().ports(pkeys=False)
         return {os.path.basename(port.device): port for port in ports if port.device}
 
-    async def open(self, device: str, local: LocalPort) -> aio.Port:
+    async def open(self, device: str, local: LocalPort) -> AsyncPort:
         port = await aio.open(local.ca, local.port, **self._options)
         if port._driver.local.device != local.device:
             await port.close()
@@ -127,7 +127,7 @@ class SimulatedHost(Host):
             return {f"umad{number}": port for number, port in enumerate(ports)}
         return {}
 
-    async def open(self, device: str, local: LocalPort) -> aio.Port:
+    async def open(self, device: str, local: LocalPort) -> AsyncPort:
         return await aio.open(None, local.port, sim=self._sim, sim_host=self._name, **self._options)
 
     def _built(self) -> Iterator[LocalPort]:

@@ -8,7 +8,7 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-from pyumad import aio
+from pyumad._port import AsyncPort
 from pyumad.agent._config import ConfigError, Sweeps, load
 from pyumad.agent._holder import Holder, entries
 from pyumad.agent._hosts import log
@@ -55,7 +55,7 @@ class StockAgent:
                 reloaded.set()
         notify("READY=1")
 
-    async def __call__(self, port: aio.Port) -> None:
+    async def __call__(self, port: AsyncPort) -> None:
         with ledger(self._folder, port.local) as record:
             holder, reloaded = Holder(port, record), asyncio.Event()
             self._reloads.add(reloaded)
@@ -73,7 +73,7 @@ class StockAgent:
                 self._tell_status()
                 await end(*holder.listeners)
 
-    async def _serve(self, port: aio.Port, holder: Holder, reloaded: asyncio.Event) -> None:
+    async def _serve(self, port: AsyncPort, holder: Holder, reloaded: asyncio.Event) -> None:
         clock = asyncio.get_running_loop().time
         sweeps: Sweeps | None = None
         sweepers: list[asyncio.Task[None]] = []

@@ -7,13 +7,13 @@ from collections.abc import Awaitable, Callable, Coroutine
 from contextlib import suppress
 from typing import Any
 
-from pyumad import aio
+from pyumad._port import AsyncPort
 from pyumad.agent._hosts import Host, host, log, unfit
 from pyumad.errors import DeviceRemovedError, Error, OptionError, PortError
 from pyumad.transport import LocalPort
 from pyumad.wire import PortState
 
-Agent = Callable[[aio.Port], Awaitable[object]]
+Agent = Callable[[AsyncPort], Awaitable[object]]
 
 RESCAN = 5.0
 FIRST_PAUSE, LONGEST_PAUSE = 1.0, 60.0
@@ -171,7 +171,7 @@ class Supervisor:
         return True
 
 
-async def _until_removed(agent: Agent, port: aio.Port) -> None:
+async def _until_removed(agent: Agent, port: AsyncPort) -> None:
     """Run the agent, and wait on after its return. Raise if it fails while the port is there."""
     driver, stopping = port._driver, False
 

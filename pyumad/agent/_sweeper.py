@@ -4,7 +4,7 @@ import asyncio
 import math
 from contextlib import suppress
 
-from pyumad import aio
+from pyumad._port import AsyncPort
 from pyumad.agent._config import Sweeps
 from pyumad.agent._hosts import log
 from pyumad.errors import Error
@@ -12,7 +12,7 @@ from pyumad.fabric._formats import save, write_atomically
 from pyumad.fabric._write_counters import prometheus_lines
 
 
-async def sweep(port: aio.Port, sweeps: Sweeps) -> None:
+async def sweep(port: AsyncPort, sweeps: Sweeps) -> None:
     """Write the files at every interval, until cancelled.
 
     A snapshot says when it was taken. Metrics do not, so they are removed rather than left stale.

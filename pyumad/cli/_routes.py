@@ -41,7 +41,7 @@ def command(settings: Settings, switch: str, no_names: bool) -> int:
 def _owners(fabric: Fabric) -> dict[int, Node]:
     return {
         end.lid + offset: end.node
-        for end in fabric.end_ports()
+        for end in fabric.end_ports
         if end.lid
         for offset in range(1 << (end.lmc or 0))
     }

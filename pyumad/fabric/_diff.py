@@ -83,10 +83,10 @@ def diff(old: Fabric, new: Fabric) -> Diff:
 
 def _twins(old: Fabric, new: Fabric) -> dict[Node, Node]:
     """Each old node's new self. Port GUIDs count too, as `ibnetdiscover -p` gives no others."""
-    by_port = {port.guid: port.node for port in new.end_ports() if port.guid}
+    by_port = {port.port_guid: port.node for port in new.end_ports if port.port_guid}
     twins = {}
     for node in old.nodes:
-        guids = (port.guid for port in node.end_ports if port.guid)
+        guids = (port.port_guid for port in node.end_ports if port.port_guid)
         if twin := new.get(node.guid) or next(filter(None, map(by_port.get, guids)), None):
             twins[node] = twin
     return twins

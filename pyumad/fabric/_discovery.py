@@ -187,7 +187,7 @@ class _Discovery:
         node.vendor_id, node.device_id = info.vendor_id, info.device_id
         node.route = bytes.__new__(DirectedRoute, route)
         if node.type is _SWITCH:
-            node.ports[0].guid = info.port_guid or None
+            node.ports[0].port_guid = info.port_guid or None
             numbers = range(1, node.port_count + 1)
             node.ports.update(zip(numbers, map(NodePort, repeat(node), numbers), strict=True))
         return node
@@ -196,7 +196,7 @@ class _Discovery:
         if node.ports:  # the node's own route leads to another of its ports
             self.routes[node.port(info.local_port)] = DirectedRoute(route)
         port = node.port(info.local_port)
-        port.guid = info.port_guid or None
+        port.port_guid = info.port_guid or None
         return port
 
     def _on_dead_end(self, port: NodePort, error: RequestError) -> None:
@@ -215,7 +215,7 @@ class _Discovery:
         for port, info in zip(ports, infos, strict=True):
             lid = info.lid
             port.lid = lid if 0 < lid <= MAX_UNICAST_LID else None
-            port.lmc, port.prefix = info.lmc, info.gid_prefix
+            port.lmc, port.gid_prefix = info.lmc, info.gid_prefix
             if not port.number:
                 self.port0[port.node] = info
                 switches.append(port.node)
@@ -235,7 +235,9 @@ class _Discovery:
         """Give the ports that are up."""
         modes, up, qdr = self.modes, [], []
         for port, status in zip(ports, self.statuses.read(infos, masks), strict=True):
-            port.state, port.physical_state, port.widths, port.speeds, mode = status
+            port.state, port.physical_state, port.supported_widths, port.supported_speeds, mode = (
+                status
+            )
             if mode:
                 modes[port] = mode
                 up.append(port)
@@ -246,8 +248,8 @@ class _Discovery:
 
     def _on_fdr10(self, ports: list[NodePort], records: list[MlnxExtPortInfo]) -> None:
         for port, record in zip(ports, records, strict=True):
-            if record.link_speed_supported & 1 and port.speeds:
-                port.speeds |= {LinkSpeed.FDR10}
+            if record.link_speed_supported & 1 and port.supported_speeds:
+                port.supported_speeds |= {LinkSpeed.FDR10}
             if record.link_speed_active & 1:
                 self.modes[port] = self.modes[port][0], LinkSpeed.FDR10
 
@@ -287,9 +289,9 @@ class _Discovery:
                     (port, cause, f"the node behind {{}}: {reason}", _through(port))
                 )
         owners: dict[int, NodePort] = {}
-        for port in self.fabric.end_ports():
-            if port.guid and (other := owners.setdefault(port.guid, port)) is not port:
-                message = f"{{}} has the port GUID {port.guid!r}, and so has {other}"
+        for port in self.fabric.end_ports:
+            if port.port_guid and (other := owners.setdefault(port.port_guid, port)) is not port:
+                message = f"{{}} has the port GUID {port.port_guid!r}, and so has {other}"
                 self.problems.append((port, "duplicate_guid", message, port.node.route or b""))
         self.fabric.failures += [
             Failure(

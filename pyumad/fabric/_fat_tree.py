@@ -61,7 +61,7 @@ class _Tree:
 
     def host(self, number: int) -> Node:
         node = self.fabric.add_node(_HOST | number << 4, NodeType.CA, f"host{number}", 1)
-        node.port(1).guid = GUID(node.guid + 1)
+        node.port(1).port_guid = GUID(node.guid + 1)
         return node
 
     def switches(self, name: str, base: int, count: int) -> list[Node]:

@@ -33,8 +33,10 @@ def status(
     return members(
         state=name_of(state),
         physical_state=name_of(physical),
-        widths=None if widths is None else [str(w) for w in WIDTH_OF_LANES.values() if w & widths],
-        speeds=None if speeds is None else [str(speed) for speed in sorted(speeds)],
+        supported_widths=None
+        if widths is None
+        else [str(w) for w in WIDTH_OF_LANES.values() if w & widths],
+        supported_speeds=None if speeds is None else [str(speed) for speed in sorted(speeds)],
     )
 
 

@@ -121,16 +121,17 @@ def nodes(list nodes not None):
             text.number('{"port": ' if first else ', {"port": ', number)
             first = False
             if not (is_switch and number):
-                text.guid(', "guid": ', port.guid)
+                text.guid(', "port_guid": ', port.port_guid)
                 text.number(', "lid": ', port.lid)
                 text.number(', "lmc": ', port.lmc)
-                text.guid(', "prefix": ', port.prefix)
+                text.guid(', "gid_prefix": ', port.gid_prefix)
             if not (
                 status is not None and port.state is state and port.physical_state is physical
-                and port.widths is widths and port.speeds is speeds
+                and port.supported_widths is widths
+                and port.supported_speeds is speeds
             ):
                 state, physical = port.state, port.physical_state
-                widths, speeds = port.widths, port.speeds
+                widths, speeds = port.supported_widths, port.supported_speeds
                 status = parts.status(state, physical, widths, speeds)
             text.paste(status)
             text.raw("}")
@@ -149,7 +150,10 @@ def links(list links not None):
         text.guid('}, "b": {"guid": ', b.node.guid)
         text.number(', "port": ', b.number)
         text.raw("}")
-        key = link.width, link.speed, a.widths, a.speeds, b.widths, b.speeds
+        key = (
+            link.width, link.speed,
+            a.supported_widths, a.supported_speeds, b.supported_widths, b.supported_speeds,
+        )
         text.paste(rates.get(key) or rates.setdefault(key, parts.rate(link)))
         text.raw("}")
     return text.value()

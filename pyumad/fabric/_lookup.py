@@ -35,17 +35,17 @@ def _matches(fabric: Fabric, name: int | str | GID) -> Iterator[_Match]:
             yield from _matches(fabric, address)
     elif isinstance(name, GID):
         # The link-local GID works in any subnet, and a file does not tell the real prefix.
-        for port in fabric.end_ports():
-            if port.guid == name.guid and (
-                name.is_link_local or port.prefix in (None, name.prefix)
+        for port in fabric.end_ports:
+            if port.port_guid == name.guid and (
+                name.is_link_local or port.gid_prefix in (None, name.prefix)
             ):
                 yield port.node, port
     elif isinstance(name, GUID) or name > 0xFFFF:
         if node := fabric.get(name):
             yield node, None
-        yield from ((port.node, port) for port in fabric.end_ports() if port.guid == name)
+        yield from ((port.node, port) for port in fabric.end_ports if port.port_guid == name)
     else:
-        for port in fabric.end_ports():
+        for port in fabric.end_ports:
             if port.lid and 0 <= name - port.lid < 1 << (port.lmc or 0):
                 yield port.node, port
 

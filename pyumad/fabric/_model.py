@@ -6,7 +6,7 @@ building them is most of what discovery does in Python. What is not known is Non
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal
 
@@ -93,34 +93,34 @@ class Node:
 
 
 class NodePort:
-    """One port of a node. A switch keeps its `guid`, `lid`, `lmc` and `prefix` on port 0."""
+    """One port of a node. A switch keeps its GUID, LID, LMC and GID prefix on port 0."""
 
     __slots__ = (
-        "guid",
+        "gid_prefix",
         "lid",
         "link",
         "lmc",
         "node",
         "number",
         "physical_state",
-        "prefix",
-        "speeds",
+        "port_guid",
         "state",
-        "widths",
+        "supported_speeds",
+        "supported_widths",
     )
 
     def __init__(self, node: Node, number: int) -> None:
         self.node = node
         self.number = number
         self.link: Link | None = None
-        self.guid: GUID | None = None
+        self.port_guid: GUID | None = None
         self.lid: int | None = None  # None until a subnet manager assigns one
         self.lmc: int | None = None
-        self.prefix: int | None = None  # the subnet's: the upper half of the port's GID
+        self.gid_prefix: int | None = None  # the subnet's: the upper half of the port's GID
         self.state: PortState | None = None
         self.physical_state: PhysicalState | None = None
-        self.widths: LinkWidth | None = None  # all that the port supports
-        self.speeds: frozenset[LinkSpeed] | None = None
+        self.supported_widths: LinkWidth | None = None  # all that the port supports
+        self.supported_speeds: frozenset[LinkSpeed] | None = None
 
     @property
     def remote(self) -> NodePort | None:
@@ -138,9 +138,9 @@ class NodePort:
     @property
     def gid(self) -> GID | None:
         """The port's GID, under the default prefix if its own is not known."""
-        if self.guid is None:
+        if self.port_guid is None:
             return None
-        return GID.from_parts(self.prefix or DEFAULT_GID_PREFIX, self.guid)
+        return GID.from_parts(self.gid_prefix or DEFAULT_GID_PREFIX, self.port_guid)
 
     def __str__(self) -> str:
         return f"{self.node} port {self.number}"
@@ -168,13 +168,13 @@ class Link:
     @property
     def best_width(self) -> LinkWidth | None:
         """The greatest width that both ends support."""
-        a, b = self.a.widths, self.b.widths
+        a, b = self.a.supported_widths, self.b.supported_widths
         return (a & b).widest if a and b else None
 
     @property
     def best_speed(self) -> LinkSpeed | None:
         """The highest speed that both ends support."""
-        a, b = self.a.speeds, self.b.speeds
+        a, b = self.a.supported_speeds, self.b.supported_speeds
         return max(a & b, default=None) if a and b else None
 
     @property
@@ -237,10 +237,10 @@ class Fabric:
     def routers(self) -> list[Node]:
         return [node for node in self.nodes if node.type is NodeType.ROUTER]
 
-    def end_ports(self) -> Iterator[NodePort]:
+    @property
+    def end_ports(self) -> list[NodePort]:
         """Every port that has a GUID and a LID of its own."""
-        for node in self.nodes:
-            yield from node.end_ports
+        return [port for node in self.nodes for port in node.end_ports]
 
     def add_node(self, guid: int, type: NodeType, description: str | None, port_count: int) -> Node:
         """Add a node. A switch starts with its port 0, which has the node's GUID."""
@@ -252,7 +252,7 @@ class Fabric:
         node = self._by_guid[guid] = Node(guid, type, description, port_count)
         if type is _SWITCH:
             port = node.ports[0] = NodePort(node, 0)
-            port.guid = node.guid
+            port.port_guid = node.guid
         self.nodes.append(node)
         return node
 

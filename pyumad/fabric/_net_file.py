@@ -144,7 +144,7 @@ class _Reader(DumpReader):
         if "sysimgguid" in settings:
             node.system_image_guid = GUID(settings["sysimgguid"])
         if kind is NodeType.SWITCH:
-            node.ports[0].guid = GUID(settings.get("port_guid", guid))
+            node.ports[0].port_guid = GUID(settings.get("port_guid", guid))
             if "port" in (words := details.lower().split()):
                 node.enhanced_port0 = "enhanced" in words
             if found := _OWN_LID.search(details):
@@ -166,7 +166,7 @@ class _Reader(DumpReader):
         if port in self.ends:
             raise TopologyError(f"{port} is already listed on line {self.ends[port].line}")
         if not self.node.is_switch:
-            port.guid = GUID(guid or self.node.guid + port.number)
+            port.port_guid = GUID(guid or self.node.guid + port.number)
             if comment and (own := _OWN_LID.match(comment.lstrip())):
                 set_lid(port, own[1], own[2])
         enabled = self.enabled
@@ -213,7 +213,7 @@ class _Reader(DumpReader):
         elif other and end.note and end.note[6] and not (other.note and other.note[6]):
             self.gaps.append((other.line, f"the line for {remote} stops short"))
         if other is None and not remote.node.is_switch:
-            remote.guid = GUID(end.remote_guid or remote.node.guid + remote.number)
+            remote.port_guid = GUID(end.remote_guid or remote.node.guid + remote.number)
         if end.note:
             set_lid(remote.end_port, end.note[4])
 
@@ -227,7 +227,7 @@ class _Reader(DumpReader):
     def _find_origin(self, node_guid: GUID, port_guid: GUID) -> None:
         if node := self.fabric.get(node_guid):
             ports = node.end_ports
-            self.fabric.origin = next((port for port in ports if port.guid == port_guid), None)
+            self.fabric.origin = next((port for port in ports if port.port_guid == port_guid), None)
         elif self.fabric.nodes:
             self.gaps.append((self.line, f"the node it was taken from, {node_guid!r}, is missing"))
 

@@ -79,8 +79,8 @@ class _Poll:
         for end, rows in self.rows_at.items():
             if not end.lid:
                 self._fault(rows, "reading", "no_lid", "no subnet manager has given it a LID")
-            elif end.guid in known:
-                acquaintances.append((end, known[end.guid]))
+            elif end.port_guid in known:
+                acquaintances.append((end, known[end.port_guid]))
             else:
                 strangers.append(end)
         self._read(acquaintances)
@@ -101,7 +101,7 @@ class _Poll:
 
     def _on_infos(self, ends: list[NodePort], infos: list[ClassPortInfo]) -> None:
         capabilities = list(zip(ends, map(capabilities_of, infos), strict=True))
-        self.pma._known.update((end.guid, mask) for end, mask in capabilities if end.guid)
+        self.pma._known.update((end.port_guid, mask) for end, mask in capabilities if end.port_guid)
         self._read(capabilities)
 
     def _on_no_info(self, end: NodePort, error: RequestError) -> None:
@@ -140,7 +140,7 @@ class _Poll:
 
     def _on_failure(self, doing: str, row: int, error: RequestError) -> None:
         # Forgetting it makes a dead switch cost the next sweep one request, not two for each port.
-        self.pma._known.pop(self.ports[row].end_port.guid or 0, None)
+        self.pma._known.pop(self.ports[row].end_port.port_guid or 0, None)
         self._fault([row], doing, *explain(error))
 
     def _fault(self, rows: list[int], doing: str, cause: Cause, reason: str) -> None:

@@ -73,7 +73,7 @@ class _Reader(DumpReader):
         self.by_port_guid[guid] = node
         node.port_count = max(node.port_count, min(number, MAX_PORT))
         port = node.port(number)
-        port.end_port.guid = GUID(guid)
+        port.end_port.port_guid = GUID(guid)
         set_lid(port.end_port, lid)
         return port
 

@@ -193,15 +193,15 @@ def _add_node(fabric: Fabric, item: Fields) -> None:
     node.route = item.get("route", _route)
     for fields in item.objects("ports"):
         port = node.port(fields.need("port", as_port))
-        port.guid = fields.get("guid", as_guid) or port.guid
+        port.port_guid = fields.get("port_guid", as_guid) or port.port_guid
         port.lid = fields.get("lid", as_lid) or None
         port.lmc = fields.get("lmc", _lmc)
-        prefix = fields.get("prefix", as_guid)
-        port.prefix = None if prefix is None else int(prefix)
+        prefix = fields.get("gid_prefix", as_guid)
+        port.gid_prefix = None if prefix is None else int(prefix)
         port.state = fields.get("state", _state)
         port.physical_state = fields.get("physical_state", _physical_state)
-        port.widths = fields.get("widths", _widths)
-        port.speeds = fields.get("speeds", _speeds)
+        port.supported_widths = fields.get("supported_widths", _widths)
+        port.supported_speeds = fields.get("supported_speeds", _speeds)
 
 
 def _end(fabric: Fabric, item: Fields) -> NodePort:

@@ -57,5 +57,5 @@ def _add(fabric: Fabric, record: NodeRecord) -> Node:
         record.node_guid, record.node_type, record.description, record.port_count
     )
     port = node.port(0 if node.is_switch else record.local_port)
-    port.guid, port.lid = record.port_guid, record.lid
+    port.port_guid, port.lid = record.port_guid, record.lid
     return node

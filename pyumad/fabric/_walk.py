@@ -118,7 +118,7 @@ class Walk:
         end = entry.end_port
         if end not in self.routes:
             own = self._port0[node] if node.route == route else await self.smp.get(PortInfo, route)
-            end.guid = info.port_guid or None
+            end.port_guid = info.port_guid or None
             _note_address(end, own)
             self.routes[end], self.entries[end] = route, entry
         return entry
@@ -133,8 +133,8 @@ class Walk:
         if not node.is_switch:
             _note_address(port, info)
         port.state, port.physical_state = info.state, info.physical_state
-        port.widths = info.link_width_supported or None
-        port.speeds = frozenset(records.supported_speeds) or None
+        port.supported_widths = info.link_width_supported or None
+        port.supported_speeds = frozenset(records.supported_speeds) or None
         return records
 
     async def cross(self, port: NodePort, near: PortRecords) -> tuple[NodePort, PortRecords]:
@@ -230,7 +230,7 @@ def owns(port: NodePort, lid: int) -> bool:
 
 def _note_address(end: NodePort, info: PortInfo) -> None:
     end.lid = info.lid if 0 < info.lid <= MAX_UNICAST_LID else None
-    end.lmc, end.prefix = info.lmc, info.gid_prefix
+    end.lmc, end.gid_prefix = info.lmc, info.gid_prefix
 
 
 def _dead_end(lid: int, cause: str, remedy: str) -> DeadEndError:

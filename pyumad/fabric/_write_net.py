@@ -19,7 +19,7 @@ def lines(fabric: Fabric) -> Iterator[str]:
     for failure in fabric.failures:
         yield f"# Incomplete ({failure.cause}): {printable(failure.message)[:900]}\n"
     if origin := fabric.origin:
-        yield f"# Initiated from node {origin.node.guid:016x} port {origin.guid or 0:016x}\n"
+        yield f"# Initiated from node {origin.node.guid:016x} port {origin.port_guid or 0:016x}\n"
     labels = {node: (_id(node), _description(node)) for node in fabric.nodes}
     for node in (*fabric.switches, *fabric.cas, *fabric.routers):
         yield _header(node, *labels[node])
@@ -49,7 +49,7 @@ def _header(node: Node, name: str, description: str) -> str:
         return f"{ids}\n{record}\n"
     port = node.ports[0]
     kind = "enhanced" if node.enhanced_port0 else "base"
-    return f"{ids}({port.guid or 0:x})\n{record} {kind} port 0 {_lids(port)}\n"
+    return f"{ids}({port.port_guid or 0:x})\n{record} {kind} port 0 {_lids(port)}\n"
 
 
 def _lids(port: NodePort) -> str:
@@ -58,9 +58,9 @@ def _lids(port: NodePort) -> str:
 
 def _port(port: NodePort, link: Link, remote: NodePort, name: str, description: str) -> str:
     far = f"{name}[{remote.number}]"
-    far_guid = "" if remote.node.is_switch else f"({remote.guid or 0:x}) "
+    far_guid = "" if remote.node.is_switch else f"({remote.port_guid or 0:x}) "
     note = f"{description} lid {remote.end_port.lid or 0} {link.width or '??'}{link.speed or '???'}"
     if port.node.is_switch:
         return f"[{port.number}]\t{far}{far_guid}\t\t# {note}\n"
-    near = f"[{port.number}]({port.guid or 0:x}) "
+    near = f"[{port.number}]({port.port_guid or 0:x}) "
     return f"{near}\t{far}{far_guid and ' '}{far_guid}\t\t# {_lids(port)} {note}\n"

@@ -33,7 +33,9 @@ def _node(identity: fabric.Node, spare: Iterator[GUID]) -> Node:
     known = identity.ports.values()
     modes = frozenset({_mode(p.link.width, p.link.speed) for p in known if p.link})
     usual = built_for(modes, identity.vendor_id in FDR10_VENDORS)
-    stated = {p.number: _supported(usual, p) for p in known if p.widths or p.speeds}
+    stated = {
+        p.number: _supported(usual, p) for p in known if p.supported_widths or p.supported_speeds
+    }
     numbers = range(1, identity.port_count + 1)
 
     if not identity.is_switch:
@@ -42,7 +44,7 @@ def _node(identity: fabric.Node, spare: Iterator[GUID]) -> Node:
             port = identity.ports.get(number)
             supported = stated.get(number, usual)
             settings = factory_settings(identity.type, supported, end_port=True)
-            guid = (port and port.guid) or next(spare)
+            guid = (port and port.port_guid) or next(spare)
             node.ports[number] = Port(node, number, guid, supported, settings)
         return node
 
@@ -51,7 +53,7 @@ def _node(identity: fabric.Node, spare: Iterator[GUID]) -> Node:
     for widths, speeds in stated.values():
         best = Modes(best.widths | widths, best.speeds | speeds)
     switch = Switch(identity)
-    guid = identity.ports[0].guid or identity.guid
+    guid = identity.ports[0].port_guid or identity.guid
     settings = factory_settings(identity.type, best, end_port=True)
     port0 = switch.ports[0] = Port(switch, 0, guid, best, settings)
     port0.active = negotiate(best)
@@ -65,7 +67,9 @@ def _node(identity: fabric.Node, spare: Iterator[GUID]) -> Node:
 def _supported(usual: Modes, port: fabric.NodePort) -> Modes:
     link = port.link
     mode = link and _mode(link.width, link.speed)
-    return _covering(Modes(port.widths or usual.widths, port.speeds or usual.speeds), mode)
+    return _covering(
+        Modes(port.supported_widths or usual.widths, port.supported_speeds or usual.speeds), mode
+    )
 
 
 @cache
@@ -80,5 +84,5 @@ def _mode(width: LinkWidth | None, speed: LinkSpeed | None) -> Mode:
 
 
 def _spare_guids(topology: fabric.Fabric) -> Iterator[GUID]:
-    taken = {port.guid for port in topology.end_ports()} | {node.guid for node in topology.nodes}
+    taken = {port.port_guid for port in topology.end_ports} | {node.guid for node in topology.nodes}
     yield from (GUID(guid) for guid in count(_SPARE_GUIDS) if guid not in taken)

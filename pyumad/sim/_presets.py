@@ -49,7 +49,7 @@ def _demo() -> Fabric:
         far_ends = {}
         for host in hosts:
             port = far_ends[host] = demo.add_node(next(host_guids), NodeType.CA, host, 1).port(1)
-            port.guid = GUID(port.node.guid + 1)
+            port.port_guid = GUID(port.node.guid + 1)
         far_ends |= {spine: node.port(position) for spine, node in spines.items()}
         for number, (far, port) in enumerate(far_ends.items(), 1):
             speed = _DEMO_SLOW.get((name, far), LinkSpeed.HDR)
@@ -81,8 +81,8 @@ def _routed() -> Fabric:
             else:
                 port = routed.add_node(guid, NodeType.CA, name, 1).port(1)
                 ends.append(port)
-            port.guid, port.lid, port.lmc = GUID(guid), lid, lmc
-            port.prefix = 0xFEC0 << 48 | number
+            port.port_guid, port.lid, port.lmc = GUID(guid), lid, lmc
+            port.gid_prefix = 0xFEC0 << 48 | number
         for position, port in enumerate(ends, 1):
             routed.connect(switch.port(position), port, width=LinkWidth.X4, speed=LinkSpeed.HDR)
     return routed

@@ -226,7 +226,9 @@ class Routers:
                     self._region_of[end.remote.end_port] = region
                     ports.append(end.remote.end_port)
         known = (port.node.identity.ports.get(port.number) for port in ports)
-        region.prefix = next((p.prefix for p in known if p and p.prefix), DEFAULT_GID_PREFIX)
+        region.prefix = next(
+            (p.gid_prefix for p in known if p and p.gid_prefix), DEFAULT_GID_PREFIX
+        )
         region.ports = {port.guid: port for port in ports}
         gateways = (port for port in ports if port.node.type is NodeType.ROUTER)
         region.gateways = sorted(gateways, key=lambda port: port.guid)

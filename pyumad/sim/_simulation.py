@@ -69,7 +69,7 @@ class Simulation:
         self._origin = self._find_origin()
         self._lids: Lids = {
             self._port_for(port): (port.lid, port.lmc or 0)
-            for port in self._topology.end_ports()
+            for port in self._topology.end_ports
             if port.lid
         }
         self._manager: SubnetManager | None = None
@@ -239,9 +239,10 @@ class Simulation:
 
     def _manage(self, port: Port) -> SubnetManager:
         region = self._regions.get(port)
-        known = region or port.node.identity.ports.get(port.number)
+        known = port.node.identity.ports.get(port.number)
+        prefix = region.prefix if region else known.gid_prefix if known else None
         try:
-            manager = SubnetManager(self._layer(port), self._lids, known.prefix if known else None)
+            manager = SubnetManager(self._layer(port), self._lids, prefix)
         except OSError:
             raise MethodOwnedError(
                 f"cannot start the SM on {port}: an agent there already receives its methods"

@@ -42,7 +42,7 @@ def build(*cables, ports=8):
             nodes[name] = node
         port = nodes[name].port(int(number))
         if name[0] != "s":
-            port.guid = GUID(port.node.guid + port.number)
+            port.port_guid = GUID(port.node.guid + port.number)
         return port
 
     for cable in cables:
@@ -66,7 +66,7 @@ def nodes(fabric):
 def cables(fabric, *, rates=True):
     """By port GUID, which every format has."""
     return {
-        frozenset((port.end_port.guid, port.number) for port in (link.a, link.b)): (
+        frozenset((port.end_port.port_guid, port.number) for port in (link.a, link.b)): (
             f"{link.width} {link.speed}" if rates else None
         )
         for link in fabric.links
@@ -74,7 +74,7 @@ def cables(fabric, *, rates=True):
 
 
 def lids(fabric):
-    return {port.guid: port.lid for port in fabric.end_ports()}
+    return {port.port_guid: port.lid for port in fabric.end_ports}
 
 
 def shape(fabric):

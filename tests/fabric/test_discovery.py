@@ -225,7 +225,7 @@ def test_a_duplicate_guid_is_reported_and_makes_no_false_link(wiring, original, 
 
 def test_a_duplicate_port_guid_is_reported():
     fabric = build("h1:1 s:1", "h2:1 s:2")
-    fabric.port("h2").guid = fabric.port("h1").guid
+    fabric.port("h2").port_guid = fabric.port("h1").port_guid
     assert [failure.cause for failure in discover(fabric).failures] == ["duplicate_guid"]
 
 

@@ -54,7 +54,7 @@ def test_a_dump_keeps_all_that_it_says():
     assert switch.port(5).remote is switch.port(6)
     assert [(port.lid, port.lmc) for port in alpha.end_ports] == [(4, 2), (8, 2)]
     assert fabric.origin is alpha.port(2)
-    assert fabric.routers[0].port(1).guid == 0x02000000000000C1
+    assert fabric.routers[0].port(1).port_guid == 0x02000000000000C1
     rates = ["1x SDR", "2x HDR", "4x EDR", "4x FDR10", "4x HDR", "4x QDR"]
     assert sorted(cables(fabric).values()) == rates
     assert fabric.complete

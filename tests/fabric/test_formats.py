@@ -40,7 +40,7 @@ def test_a_partial_fabric_loads_again_as_partial(tmp_path, form):
     save(fabric, tmp_path / "f", format=form)
     again = load(tmp_path / "f")
     assert (shape(again), again.failures) == (shape(fabric), fabric.failures)
-    assert again.origin.guid == fabric.origin.guid
+    assert again.origin.port_guid == fabric.origin.port_guid
 
 
 def test_a_snapshot_of_format_1_keeps_opening():

@@ -70,7 +70,7 @@ def test_a_shared_name_lists_its_candidates():
 def test_a_gid_tells_subnets_apart_where_a_lid_cannot():
     fabric = build("h1:1 r:1", "h2:1 r:2")
     for prefix, name in enumerate(("h1", "h2"), 1):
-        fabric.port(name).lid, fabric.port(name).prefix = 7, prefix
+        fabric.port(name).lid, fabric.port(name).gid_prefix = 7, prefix
     with pytest.raises(AmbiguousNodeError):
         fabric.node(7)
     assert fabric.node("0:0:0:2::68:3201").description == "h2"
@@ -94,13 +94,13 @@ def test_impossible_topologies_are_refused():
 def test_a_link_is_degraded_only_below_what_both_ends_support():
     (link,) = build("h1:1 s:1 X4 EDR").links
     assert not link.degraded
-    link.a.speeds = frozenset({LinkSpeed.EDR, LinkSpeed.HDR})
-    link.b.speeds = frozenset({LinkSpeed.EDR, LinkSpeed.NDR})
+    link.a.supported_speeds = frozenset({LinkSpeed.EDR, LinkSpeed.HDR})
+    link.b.supported_speeds = frozenset({LinkSpeed.EDR, LinkSpeed.NDR})
     assert not link.degraded
-    link.b.speeds |= {LinkSpeed.HDR}
+    link.b.supported_speeds |= {LinkSpeed.HDR}
     assert link.degraded
     link.speed, link.width = LinkSpeed.HDR, LinkWidth.X2
-    link.a.widths = link.b.widths = LinkWidth.X2 | LinkWidth.X4
+    link.a.supported_widths = link.b.supported_widths = LinkWidth.X2 | LinkWidth.X4
     assert link.degraded
 
 
@@ -121,7 +121,9 @@ def test_a_fat_tree_is_connected_and_fits_a_subnet(hosts):
         edge = {p.remote.node for node in edge for p in node.ports.values() if p.link} - reached
         reached |= edge
     assert len(fabric.cas) == hosts
-    assert len(reached) == len(fabric.nodes) == len({p.guid for p in fabric.end_ports()}) <= 0xBFFF
+    assert (
+        len(reached) == len(fabric.nodes) == len({p.port_guid for p in fabric.end_ports}) <= 0xBFFF
+    )
 
 
 @pytest.mark.parametrize("hosts", [0, 40_001])

@@ -26,11 +26,13 @@ def lock(sim, level, key_of, names=None):
     """Give each named node's ports `key_of(port)`. The result has those keys, by port GUID."""
     keys = {}
     with pyumad.open(sim=sim) as port:
-        for end in port.discover().end_ports():
+        for end in port.discover().end_ports:
             if names is None or end.node.description in names:
-                keys[end.guid] = key_of(end)
+                keys[end.port_guid] = key_of(end)
                 info = port.smp.get(PortInfo, end.lid).replace(state=0, physical_state=0)
-                port.smp.set(info.replace(m_key=keys[end.guid], m_key_protection=level), end.lid)
+                port.smp.set(
+                    info.replace(m_key=keys[end.port_guid], m_key_protection=level), end.lid
+                )
     return keys
 
 

@@ -20,7 +20,7 @@ TO_ARCHIVE = "gpu1:1 2:leaf1:5 1:spine1:2 5:leaf2:4 1:archive"
 
 
 def own_key(end):
-    return M_KEY ^ end.guid
+    return M_KEY ^ end.port_guid
 
 
 def violations(sim, keys):
@@ -53,7 +53,9 @@ def test_with_an_sa_every_port_gets_its_own_key_and_no_other(sim, level):
 
 def test_with_no_sm_the_neighbours_tell_whose_key_a_route_needs(sim, port):
     ends = [end for link in port.discover().links for end in (link.a, link.b)]
-    neighbours = {(end.end_port.guid, end.number): end.remote.end_port.guid for end in ends}
+    neighbours = {
+        (end.end_port.port_guid, end.number): end.remote.end_port.port_guid for end in ends
+    }
     keys = lock(sim, 2, own_key)
     sim.stop_sm()
     with pyumad.open(sim=sim, m_key=MKeys(keys, neighbours=neighbours)) as keyed:

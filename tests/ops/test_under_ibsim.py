@@ -15,7 +15,7 @@ with pyumad.open() as port:
     for source, destination in json.loads(sys.argv[1]):
         hops = port.trace(source, destination)
         steps = [
-            (a.out_port.number, b.in_port.end_port.guid, b.in_port.number, b.node.description)
+            (a.out_port.number, b.in_port.end_port.port_guid, b.in_port.number, b.node.description)
             for a, b in zip(hops, hops[1:])
         ]
         print(json.dumps([hops[0].node.guid, steps, hops[-1].node.guid]))

@@ -15,7 +15,7 @@ pytestmark = pytest.mark.skipif(bool(rig.missing()), reason=str(rig.missing()))
 @pytest.fixture(scope="module")
 def topology():
     topology = pyumad.fabric.fat_tree(648)
-    for lid, port in enumerate(topology.end_ports(), 100):
+    for lid, port in enumerate(topology.end_ports, 100):
         port.lid = lid
     return topology
 
@@ -30,7 +30,7 @@ def test_ibstat_and_ibstatus_show_the_host(served, topology):
     port = topology.port("host7")
     shown = dict(re.findall(r"(\w[\w ]*): (.*)", served.run("ibstat", host="host7")))
     assert (shown["State"], shown["Physical state"], shown["Rate"]) == ("Active", "LinkUp", "200")
-    assert (int(shown["Base lid"]), int(shown["Port GUID"], 16)) == (port.lid, port.guid)
+    assert (int(shown["Base lid"]), int(shown["Port GUID"], 16)) == (port.lid, port.port_guid)
     assert "200 Gb/sec (4X HDR)" in served.run("ibstatus")
 
 
@@ -69,7 +69,7 @@ def test_perfquery_and_ibqueryerrors_read_the_counters(served, topology):
     assert fields(served.run("perfquery", host.lid, 1))["SymbolErrorCounter"] == "321"
     out = served.run("ibqueryerrors", status=1)
     assert re.findall(r"GUID (0x\w+) port (\d+): (.*)", out) == [
-        (f"{host.port(1).guid:#x}", "1", "[SymbolErrorCounter == 321]")
+        (f"{host.port(1).port_guid:#x}", "1", "[SymbolErrorCounter == 321]")
     ]
     assert "702 nodes checked, 1 bad nodes found" in out
     served.run("perfquery", "-R", host.lid, 1)
@@ -80,7 +80,7 @@ def test_ibroute_gives_a_leaf_a_route_to_every_lid(served, topology):
     leaf = topology.port("host1").remote.node
     table = re.findall(r"^0x(\w{4}) (\d{3})", served.run("ibroute", leaf.lid), re.MULTILINE)
     exits = {int(lid, 16): int(number) for lid, number in table}
-    assert exits.keys() == {port.lid for port in topology.end_ports()}
+    assert exits.keys() == {port.lid for port in topology.end_ports}
     for host in topology.cas:
         beyond = leaf.port(exits[host.lid]).remote.node
         assert beyond is host if host.port(1).remote.node is leaf else beyond.is_switch

@@ -82,7 +82,7 @@ def pair(speed=LinkSpeed.HDR, width=LinkWidth.X4, *, lids=(1, 2, 3), lmc=0, enha
     switch.ports[0].lid, switch.enhanced_port0 = lids[2], enhanced
     for number, host in enumerate("ab", 1):
         port = fabric.add_node(number << 4, NodeType.CA, host, 1).port(1)
-        port.guid, port.lid, port.lmc = GUID(port.node.guid + 1), lids[number - 1], lmc
+        port.port_guid, port.lid, port.lmc = GUID(port.node.guid + 1), lids[number - 1], lmc
         fabric.connect(port, switch.port(number), width=width, speed=speed)
     for node in fabric.nodes:
         node.vendor_id = 0x2C9  # Mellanox, for FDR10

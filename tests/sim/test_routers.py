@@ -35,7 +35,7 @@ def chain(subnets):
     for n in range(1, subnets + 1):
         switch = fabric.add_node(0x200 + n, NodeType.SWITCH, f"s{n}", 4)
         host = fabric.add_node(0x100 + n, NodeType.CA, f"h{n}", 1).port(1)
-        host.guid = GUID(n)
+        host.port_guid = GUID(n)
         fabric.connect(switch.port(1), host)
         if previous:
             router = fabric.add_node(0x300 + n, NodeType.ROUTER, f"r{n}", 2)

@@ -45,10 +45,10 @@ def assert_kept(path):
     stated, simulation = fabric.load(path), Simulation(path)
     with pyumad.open(sim=simulation) as port:
         records = {node.port_guid: node for node in port.sa.nodes()}
-        ends = [end for end in stated.end_ports() if end.link or end.node.is_switch]
+        ends = [end for end in stated.end_ports if end.link or end.node.is_switch]
         claims = Counter(end.lid for end in ends)
         for end in ends:
-            record = records[end.guid]
+            record = records[end.port_guid]
             assert record.node_guid == end.node.guid
             assert record.description == (end.node.description or "")
             assert record.lid == end.lid or not end.lid or claims[end.lid] > 1
@@ -57,7 +57,7 @@ def assert_kept(path):
 
         links = [link for link in stated.links if link.speed][:: len(stated.links) // 500 + 1]
         for link in links:
-            lid, number = records[link.a.end_port.guid].lid, link.a.number
+            lid, number = records[link.a.end_port.port_guid].lid, link.a.number
             info = port.smp.get(PortInfo, lid, modifier=number)
             mlnx = port.smp.get(MlnxExtPortInfo, lid, modifier=number)
             speed = info.active_speed(port0=port.smp.get(PortInfo, lid), mlnx=mlnx)
@@ -78,7 +78,7 @@ def test_real_dumps_keep_their_guids_names_lids_and_speeds(shared):
 
 def test_a_generated_dump_keeps_its_guids_names_lids_and_speeds(tmp_path):
     tree = fabric.fat_tree(700)
-    for index, end in enumerate(tree.end_ports()):
+    for index, end in enumerate(tree.end_ports):
         end.lid = 40_000 - 7 * index
     for index, link in enumerate(tree.links):
         link.speed = list(LinkSpeed)[index % len(LinkSpeed)]
@@ -145,7 +145,7 @@ def test_valid_lids_are_kept_and_the_rest_assigned(stated, lmc, expected):
 def test_the_topology_it_was_given_is_left_alone():
     given = pair(lids=(None, None, None))
     Simulation(given).cut("b")
-    assert [end.lid for end in given.end_ports()] == [None] * 3
+    assert [end.lid for end in given.end_ports] == [None] * 3
     assert given.port("b").link
 
 

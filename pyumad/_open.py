@@ -1,0 +1,93 @@
+"""The parameters of `open`, written once for both front ends, and the transport they choose."""
+
+from __future__ import annotations
+
+import inspect
+import os
+from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING, ParamSpec, TypeVar
+
+from pyumad.engine._options import Options
+from pyumad.errors import OptionError
+from pyumad.transport._base import Transport
+from pyumad.transport._open import open_device, with_rmpp
+
+if TYPE_CHECKING:
+    from pyumad.fabric import Fabric
+    from pyumad.rmpp import Limits
+    from pyumad.sim import Simulation
+    from pyumad.transport._registration import RmppMode
+
+P = ParamSpec("P")
+T = TypeVar("T")
+Connect = Callable[[], tuple[Transport, Options]]
+
+
+def open(
+    ca: str | None = None,
+    port: int | None = None,
+    *,
+    timeout: float = 1.0,
+    retries: int = 3,
+    deadline: float | None = None,
+    window: int | None = None,
+    rmpp: RmppMode = "auto",
+    rmpp_limits: Limits | None = None,
+    m_key: int | Mapping[int, int] = 0,
+    sm_key: int = 0,
+    capture: str | os.PathLike[str] | None = None,
+    capture_keys: bool = False,
+    sim: str | os.PathLike[str] | Fabric | Simulation | None = None,
+    sim_host: str | int | None = None,
+) -> tuple[Transport, Options]:
+    """Open a port: by default this host's first active InfiniBand port.
+
+    `timeout` is the seconds that each of `retries` + 1 tries may take; for a table it doubles with
+    each retry. After `deadline` seconds from now every request fails, so a sweep gives what it has.
+    `window` is how many requests may be unanswered at once: by default 8 SMPs and 32 others. `rmpp`
+    chooses who segments and reassembles. `capture` names a pcap file for every MAD, with keys
+    blanked unless `capture_keys` is set.
+
+    `sim` opens a port of `sim_host` on a simulated fabric instead: "demo", "fat-tree:HOSTS", a
+    topology file, a `Simulation`, or the socket of `pyumad sim serve`.
+    """
+    simulated = sim is not None or "PYUMAD_SIM_SOCKET" in os.environ  # as `sim run` sets it
+    options = Options(timeout, retries, window, rmpp, m_key, sm_key, deadline, simulated)
+    options.check()
+    if sim is None:
+        if sim_host is not None:
+            raise OptionError("a simulated host needs a simulated fabric: give sim as well")
+        transport = open_device(ca, port)
+    else:
+        from pyumad.sim._connect import connect
+
+        if ca is not None:
+            raise OptionError("a simulated port is chosen by its host, not by an adapter's name")
+        transport = connect(sim, sim_host, port)
+    try:
+        if capture is not None:
+            from pyumad.transport._capture import with_capture
+
+            return with_capture(transport, rmpp, rmpp_limits, capture, keys=capture_keys), options
+        return with_rmpp(transport, rmpp, rmpp_limits), options
+    except BaseException:
+        transport.close()
+        raise
+
+
+def with_parameters_of(
+    model: Callable[P, tuple[Transport, Options]],
+) -> Callable[[Callable[[Connect], T]], Callable[P, T]]:
+    """Give a front end the parameters and the text of `open`, for type checkers and help()."""
+
+    def decorate(front: Callable[[Connect], T]) -> Callable[P, T]:
+        def open(*args: P.args, **kwargs: P.kwargs) -> T:
+            return front(lambda: model(*args, **kwargs))
+
+        gives = front.__annotations__["return"]
+        signature = inspect.signature(model).replace(return_annotation=gives)
+        vars(open)["__signature__"] = signature
+        open.__module__, open.__qualname__, open.__doc__ = front.__module__, "open", model.__doc__
+        return open
+
+    return decorate
