@@ -59,7 +59,7 @@ def main() -> int:
 
     def wait() -> None:
         if sim:
-            sim.set_counters("leaf2", 6, symbol_errors=250)
+            sim.set_counters("leaf2", 6, symbol_errors=1873 + 250)
         else:
             time.sleep(options.seconds)
 

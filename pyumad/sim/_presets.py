@@ -1,15 +1,24 @@
 """The fabrics that have a name, and how a spec becomes a topology."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from typing import NamedTuple
 
 from pyumad import fabric
 from pyumad.errors import OptionError
-from pyumad.fabric import Fabric, TopologyFileError
+from pyumad.fabric import Fabric, NodePort, TopologyFileError
 from pyumad.wire import GUID, NodeType
 from pyumad.wire._link import LinkSpeed, LinkWidth
 
 Spec = str | os.PathLike[str] | Fabric
+
+
+class Blueprint(NamedTuple):
+    """What a simulation is built from: a topology, and the counters that do not start at 0."""
+
+    topology: Fabric
+    counters: Mapping[NodePort, Mapping[str, int]] = {}
+
 
 _DEMO_LEAVES = {
     "leaf1": ("login", "gpu1", "gpu2", "gpu3"),
@@ -17,6 +26,7 @@ _DEMO_LEAVES = {
 }
 _DEMO_SPINES = ("spine1", "spine2")
 _DEMO_SLOW = {("leaf2", "archive"): LinkSpeed.QDR, ("leaf2", "spine2"): LinkSpeed.EDR}
+_DEMO_ERRORS = {"symbol_errors": 1873, "link_error_recoveries": 3}
 
 # GUID, LID and LMC. LID 4 is a router in one subnet and a switch in the other.
 _ROUTED = {
@@ -37,8 +47,8 @@ _ROUTED = {
 }
 
 
-def _demo() -> Fabric:
-    """Eight hosts on two leaves and two spines. `archive` is old, and one uplink is degraded."""
+def _demo() -> Blueprint:
+    """Eight hosts on two leaves and two spines. `archive` is old, and one uplink has a bad cable."""
     demo = Fabric()
     switch_guids, host_guids = iter(range(0x200000, 0x300000)), iter(range(0x100000, 0x200000, 2))
     spines = {
@@ -54,18 +64,18 @@ def _demo() -> Fabric:
         for number, (far, port) in enumerate(far_ends.items(), 1):
             speed = _DEMO_SLOW.get((name, far), LinkSpeed.HDR)
             demo.connect(leaf.port(number), port, width=LinkWidth.X4, speed=speed)
-    return demo
+    return Blueprint(demo, {demo.node("leaf2").port(6): _DEMO_ERRORS})
 
 
-def _fat_tree(hosts: str) -> Fabric:
+def _fat_tree(hosts: str) -> Blueprint:
     try:
         count = int(hosts.replace(",", ""))
     except ValueError:
         raise OptionError("fat-tree takes a number of hosts, as in fat-tree:648") from None
-    return fabric.fat_tree(count)
+    return Blueprint(fabric.fat_tree(count))
 
 
-def _routed() -> Fabric:
+def _routed() -> Blueprint:
     """Two subnets of one switch each. Router A has two LIDs in each, and router B has one."""
     routed = Fabric()
     for number, (switch_name, members) in enumerate(_ROUTED.items(), 1):
@@ -85,10 +95,10 @@ def _routed() -> Fabric:
             port.gid_prefix = 0xFEC0 << 48 | number
         for position, port in enumerate(ends, 1):
             routed.connect(switch.port(position), port, width=LinkWidth.X4, speed=LinkSpeed.HDR)
-    return routed
+    return Blueprint(routed)
 
 
-PRESETS: dict[str, Callable[..., Fabric]] = {
+_PRESETS: dict[str, Callable[..., Blueprint]] = {
     "demo": _demo,
     "fat-tree:HOSTS": _fat_tree,
     "routed": _routed,
@@ -96,12 +106,12 @@ PRESETS: dict[str, Callable[..., Fabric]] = {
 """By how each is written. What follows a colon is the function's argument."""
 
 
-def topology(spec: Spec) -> Fabric:
+def blueprint(spec: Spec) -> Blueprint:
     if isinstance(spec, Fabric):
-        return spec
+        return Blueprint(spec)
     if isinstance(spec, str):
         name, colon, argument = spec.strip().lower().replace("_", "-").partition(":")
-        for usage, preset in PRESETS.items():
+        for usage, preset in _PRESETS.items():
             if usage.startswith(f"{name}:"):
                 return preset(argument)
             if usage == name and not colon:
@@ -109,10 +119,10 @@ def topology(spec: Spec) -> Fabric:
         if not os.path.lexists(spec) and os.sep not in spec:
             raise OptionError(
                 f"there is no simulated fabric {spec!r}: "
-                f"give {', '.join(PRESETS)} or the path of a topology file"
+                f"give {', '.join(_PRESETS)} or the path of a topology file"
             )
     loaded = fabric.load(spec)
     for failure in loaded.failures:
         if failure.cause == "cut":
             raise TopologyFileError(os.fspath(spec), None, failure.message)
-    return loaded
+    return Blueprint(loaded)

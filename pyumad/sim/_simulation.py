@@ -18,7 +18,7 @@ from pyumad.sim._mad_layer import MadLayer
 from pyumad.sim._manager import SubnetManager
 from pyumad.sim._network import Network
 from pyumad.sim._pma import PerformanceAgent
-from pyumad.sim._presets import Spec, topology
+from pyumad.sim._presets import Spec, blueprint
 from pyumad.sim._sma import SubnetAgent
 from pyumad.sim._subnet import Lids
 from pyumad.sim._umad import SimulatedUmad
@@ -64,8 +64,10 @@ class Simulation:
         self._network.firmware |= dict.fromkeys(SMP_CLASSES, SubnetAgent(self._network))
         self._pma = self._network.firmware[ManagementClass.PMA] = PerformanceAgent(self._network)
 
-        self._topology = topology(spec)
+        self._topology, counters = blueprint(spec)
         self._nodes = build(self._topology)
+        for port, values in counters.items():
+            self._pma.set(self._nodes[port.node].ports[port.number], values)
         self._origin = self._find_origin()
         self._lids: Lids = {
             self._port_for(port): (port.lid, port.lmc or 0)

@@ -20,6 +20,7 @@ from tests.rigs.cli import pyumad
 def sim(monkeypatch):
     """The fabric that every command of the test sees."""
     sim = Simulation("demo")
+    sim.set_counters("leaf2", 6, symbol_errors=0, link_error_recoveries=0)  # a clean start
     monkeypatch.setattr(Settings, "simulation", lambda self, realtime=False: sim)
     return sim
 

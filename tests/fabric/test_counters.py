@@ -19,7 +19,9 @@ Can = PmaCapability
 
 @pytest.fixture
 def sim():
-    return Simulation("demo")
+    sim = Simulation("demo")
+    sim.set_counters("leaf2", 6, symbol_errors=0, link_error_recoveries=0)  # a clean start
+    return sim
 
 
 @pytest.fixture

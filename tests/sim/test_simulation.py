@@ -98,6 +98,13 @@ def test_the_demo_has_one_degraded_link_and_one_slow_host(demo):
     assert slow == {("leaf2", "spine2", 100, True), ("archive", "leaf2", 40, False)}
 
 
+def test_only_the_demos_bad_cable_has_errors(demo):
+    with pyumad.open(sim=demo) as port:
+        (reading,) = port.counters().troubled()
+    assert (reading.port.node.name, reading.port.number) == ("leaf2", 6)
+    assert reading.errors == {"symbol_errors": 1873, "link_error_recoveries": 3}
+
+
 @pytest.mark.parametrize("spec", ["fat-tree:40", "Fat-Tree:40", " fat_tree: 40 "])
 def test_a_preset_may_be_typed_loosely(spec):
     assert sum(name.startswith("host") for name in listed(Simulation(spec))) == 40
