@@ -3,6 +3,7 @@
 import os
 import signal
 import sys
+from collections.abc import Iterator, Mapping
 from importlib import import_module
 from typing import Any, NoReturn
 
@@ -32,21 +33,30 @@ _COMMANDS = {
 }
 
 
+class _Commands(Mapping[str, click.Command]):
+    def __init__(self, modules: dict[str, str]) -> None:
+        self._modules = modules
+
+    def __getitem__(self, name: str) -> click.Command:
+        command: click.Command = import_module(f"{__name__}.{self._modules[name]}").command
+        return command
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._modules)
+
+    def __len__(self) -> int:
+        return len(self._modules)
+
+
 class LazyGroup(click.Group):
-    """A group whose commands are named in `modules`."""
+    """A group whose commands are named in `modules`, and listed in that order."""
 
     def __init__(self, *args: Any, modules: dict[str, str], **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
-        self._modules = modules
+        self.commands = _Commands(modules)  # type: ignore[assignment]
 
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return list(self._modules)
-
-    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name not in self._modules:
-            return None
-        command: click.Command = import_module(f"{__name__}.{self._modules[cmd_name]}").command
-        return command
+        return list(self.commands)
 
 
 class _Root(LazyGroup):

@@ -8,6 +8,7 @@ import click
 
 import pyumad
 from pyumad.cli import _keys
+from pyumad.cli._output import complain
 
 if TYPE_CHECKING:
     from pyumad.sim import Simulation
@@ -23,6 +24,7 @@ class Settings:
 
     ca: str | None = None
     port: int | None = None
+    port_after_command = False  # where it may have been meant as a port of the node
     json: bool = False
     timeout: int = 1000
     retries: int = 3
@@ -82,6 +84,11 @@ class Settings:
             **self.options(),
         )
 
+    def note_if_transient(self) -> None:
+        """After a change to the fabric: one that lives in this process is about to forget it."""
+        if self.sim and not isinstance(self.simulated, str):
+            complain("this fabric ends with the command; `pyumad sim serve` keeps one running")
+
     @cached_property
     def node_names(self) -> "dict[GUID, str]":
         """The names of --node-name-map, by node GUID."""
@@ -98,11 +105,20 @@ def seconds(text: str) -> float:
     return value
 
 
+def milliseconds(text: str) -> int:
+    if not text.strip().isdecimal():
+        raise ValueError(f"{text} is not a whole number of milliseconds, such as 1000")
+    return int(text)
+
+
 _OPTIONS: list[tuple[list[str], dict[str, Any]]] = [
     (["-C", "--ca"], {"metavar": "NAME", "help": "The adapter. [default: the first active]"}),
-    (["-P", "--port"], {"metavar": "N", "type": click.IntRange(0, 254), "help": "Its port."}),
+    (["-P", "--port"], {"metavar": "N", "type": click.IntRange(0, 254), "help": "Its local port."}),
     (["--json"], {"is_flag": True, "help": "Write JSON, for programs."}),
-    (["--timeout"], {"metavar": "MS", "type": int, "help": "For each try. [default: 1000]"}),
+    (
+        ["--timeout"],
+        {"metavar": "MS", "type": milliseconds, "help": "For each try. [default: 1000]"},
+    ),
     (["--retries"], {"metavar": "N", "type": int, "help": "Tries after the first. [default: 3]"}),
     (
         ["--deadline"],
@@ -159,6 +175,8 @@ def _store(context: click.Context, parameter: click.Parameter, value: object) ->
     context.obj = settings
     if value is not None and value is not False:
         setattr(settings, parameter.name or "", value)
+        if parameter.name == "port" and context.parent:
+            settings.port_after_command = True
     if parameter.name == "deadline" and isinstance(value, float):
         from pyumad.cli._deadline import backstop
 

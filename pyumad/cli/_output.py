@@ -3,16 +3,15 @@
 import json
 import re
 import sys
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from pyumad.wire._names import printable
 
 FAILED, PARTIAL, FINDINGS = 1, 3, 4
 
 _LARGEST_RICH_TABLE = 300  # rows; rich takes about a millisecond for each
-_PADDING = re.compile(
-    r" +(?=(\x1b\[0m)?\n)"
-)  # of the last column, where it would wrap as blank lines
+_NARROWEST_WRAPPED = 20  # characters
+_PADDING = re.compile(r" +(?=(\x1b\[0m)?\n)")  # at the end of a line
 
 
 def complain(message: str) -> None:
@@ -25,20 +24,35 @@ def show_json(value: object) -> None:
 
 
 def show_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    """Aligned columns, never cut or wrapped. None shows as a dash."""
+    """Aligned columns, never cut. None shows as a dash.
+
+    On a terminal that is too narrow the last column wraps, or else each row becomes a paragraph.
+    """
     cells = [["-" if cell is None else printable(str(cell)) for cell in row] for row in rows]
     widths = [max(map(len, column)) for column in zip(headings, *cells, strict=True)]
-    if sys.stdout.isatty() and len(cells) <= _LARGEST_RICH_TABLE:
-        _show_rich_table(headings, cells, 2 * sum(widths) + 2 * len(widths))
+    if not sys.stdout.isatty() or len(cells) > _LARGEST_RICH_TABLE:
+        layout = "  ".join([*(f"{{:{width}}}" for width in widths[:-1]), "{}\n"])
+        sys.stdout.writelines(layout.format(*row) for row in (headings, *cells))
         return
-    layout = "  ".join([*(f"{{:{width}}}" for width in widths[:-1]), "{}\n"])
-    sys.stdout.writelines(layout.format(*row) for row in (headings, *cells))
+    import shutil
+
+    room = shutil.get_terminal_size().columns
+    if sum(width + 2 for width in widths[:-1]) + min(widths[-1], _NARROWEST_WRAPPED) <= room:
+        _show_rich_table(headings, cells, room)
+        return
+    for number, row in enumerate(cells):
+        print(end="\n" if number else "")
+        _show_pairs(headings, row)
 
 
 def show_fields(fields: Mapping[str, object]) -> None:
     """One thing, a field to a line."""
-    width = max(map(len, fields), default=0)
-    for name, value in fields.items():
+    _show_pairs(fields.keys(), fields.values())
+
+
+def _show_pairs(names: Collection[str], values: Iterable[object]) -> None:
+    width = max(map(len, names), default=0)
+    for name, value in zip(names, values, strict=True):
         print(f"{name:{width}}  {'-' if value is None else printable(str(value))}")
 
 
@@ -47,9 +61,10 @@ def _show_rich_table(headings: Sequence[str], cells: list[list[str]], width: int
     from rich.table import Column, Table
 
     columns = [
-        Column(heading, justify="right" if all(map(_is_number, values)) else "left")
+        Column(heading, justify="right" if all(map(_is_number, values)) else "left", no_wrap=True)
         for heading, *values in zip(headings, *cells, strict=True)
     ]
+    columns[-1].no_wrap, columns[-1].overflow = False, "fold"
     table = Table(*columns, box=None, pad_edge=False, header_style="bold")
     for row in cells:
         table.add_row(*row)

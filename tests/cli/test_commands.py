@@ -160,6 +160,8 @@ def test_the_table_of_ports_names_the_speed_even_without_port_0(mixed, where, sp
         ("sa path nobody", 1, "'nobody'"),
         ("sa path 999", 1, "nothing matches"),
         ("sa nodes --timeout 0", 2, "timeout"),
+        ("sa nodes --timeout 1.5", 2, "milliseconds"),
+        ("discovr", 2, "'discover'"),
         ("sa nodes --sim-host nobody", 1, "nobody"),
         ("sa nodes --sim nowhere", 2, "no simulated fabric 'nowhere'"),
         ("sa nodes --sim /no/such/file", 1, "No such file"),
@@ -208,9 +210,10 @@ def hostile(tmp_path):
     return file
 
 
-def on_a_terminal(*arguments):
+def on_a_terminal(*arguments, columns=200):
+    environment = os.environ | {"COLUMNS": str(columns), "TERM": "xterm"}
     terminal, child_end = pty.openpty()
-    subprocess.run([*COMMAND, *arguments], stdout=child_end, check=True)
+    subprocess.run([*COMMAND, *arguments], stdout=child_end, check=True, env=environment)
     shown = os.read(terminal, 65536).decode()
     os.close(terminal)
     os.close(child_end)
@@ -220,6 +223,24 @@ def on_a_terminal(*arguments):
 def test_a_wide_last_column_is_not_padded_into_blank_lines():
     shown = on_a_terminal("--sim", "demo", "sa", "linear-forwarding", "--where", "lid=11")
     assert re.sub(r"\x1b\[\d+m", "", shown).splitlines()[0] == "lid  block  ports"
+
+
+def test_a_table_too_wide_for_the_terminal_wraps_its_last_column_or_becomes_paragraphs():
+    def shown(columns):
+        arguments = ["--sim", "demo", "sa", "nodes", "--where", "lid=8", "--fields"]
+        text = on_a_terminal(*arguments, "node_guid,port_guid,system_image_guid", columns=columns)
+        return re.sub(r"\x1b\[\d+m", "", text).splitlines()
+
+    assert shown(58)[1].split() == [
+        "0x000000000010000e",
+        "0x000000000010000f",
+        "0x000000000010000e",
+    ]
+    assert shown(57)[1] == "port_guid          0x000000000010000f"
+    wrapped = on_a_terminal("--sim", "demo", "sa", "linear-forwarding", columns=40)
+    lines = re.sub(r"\x1b\[\d+m", "", wrapped).splitlines()
+    assert max(map(len, lines)) <= 40
+    assert lines[2].startswith(" " * len("lid  block  "))
 
 
 def test_a_hostile_name_stays_text_on_a_terminal_and_in_a_pipe(hostile):
