@@ -35,7 +35,7 @@ def shared():
 
 def _fail_skip(config, report, *, excused=False):
     if report.skipped and not excused and config.getoption("--no-skips"):
-        report._outcome = "failed"
+        report.outcome = "failed"
         report.longrepr = f"skipped under --no-skips: {report.longrepr}"
     return report
 
