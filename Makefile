@@ -1,38 +1,47 @@
 PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
+PIP := $(BIN)/pip install --quiet --disable-pip-version-check
 NATIVE := $(shell find pyumad -name '*.pyx' -o -name '*.pxd' -o -name '*.[ch]')
 
-.PHONY: build demo test test-deps lint bench fuzz kmod clean
+.PHONY: build dev demo test test-deps lint bench fuzz kmod clean
 
 build: $(VENV)/installed
 	@$(MAKE) --silent $(VENV)/built
 
+dev: build $(VENV)/tools
+
 $(VENV)/installed: pyproject.toml setup.py
-	$(PYTHON) -m venv $(VENV)
-	$(BIN)/pip install --quiet --disable-pip-version-check --editable '.[dev]'
-	touch $@ $(VENV)/built
+	@echo 'Compiling pyumad into $(VENV), which takes a minute or two'
+	@$(PYTHON) -m venv $(VENV)
+	@$(PIP) --editable .
+	@touch $@ $(VENV)/built
+
+$(VENV)/tools: $(VENV)/installed
+	$(PIP) 'pyumad[dev]'
+	@touch $@
 
 $(VENV)/built: $(NATIVE)
+	$(MAKE) $(VENV)/tools
 	$(BIN)/python setup.py --quiet build_ext --inplace
 	touch $@
 
 demo: build
 	@PATH="$(abspath $(BIN)):$$PATH" sh examples/demo.sh
 
-test: build
+test: dev
 	$(BIN)/pytest $(PYTEST_ARGS)
 
 test-deps:
 	tests/rigs/install-deps
 
-lint: build
+lint: dev
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-bench: build
+bench: dev
 	$(BIN)/python -m compileall -q pyumad  # as pip does when it installs
 	env -u PYTHONUNBUFFERED $(BIN)/python -m bench $(ONLY)
 
