@@ -43,6 +43,13 @@ __all__ = [
 class Error(Exception):
     """Anything that pyumad raises on purpose."""
 
+    def __init_subclass__(cls, **options: object) -> None:
+        """Tracebacks and pickles name the package that exports an error, not its private module."""
+        super().__init_subclass__(**options)
+        package = cls.__module__.partition("._")[0]
+        if package.startswith("pyumad."):
+            cls.__module__ = package
+
     def __reduce__(self) -> tuple[object, ...]:
         """Copy and pickle without calling __init__, whose parameters differ from class to class."""
         return _blank, (type(self),), {"args": self.args, **vars(self)}
