@@ -20,15 +20,14 @@ from pyumad.sa import (
     AsyncService,
     AsyncSubscription,
     NoRecordsError,
-    NoSubnetManagerError,
+    SAUnavailableError,
     Trap,
 )
-from pyumad.sa._connection import ABSENT
 from pyumad.sa._keeper import AsyncHandle
 
 Entry = Group | Service | Events
 
-_NO_SA = (*ABSENT, NoSubnetManagerError, PortDownError)
+_NO_SA = (SAUnavailableError, PortDownError)
 
 
 class Holder:

@@ -25,7 +25,7 @@ async def diagnose(desk: Desk, wish: Wish, request: Request, refusal: SAError) -
     """The error to raise in place of `refusal`: that one itself, if no cause can be found."""
     mgid = request.record.mgid
     if isinstance(refusal, NoResourcesError):
-        return refusal.explained(
+        return refusal._explained(
             f"cannot join {wish}: the SA has no MLID or memory left", "Delete unused groups."
         )
     if not isinstance(refusal, InvalidRequestError | InsufficientComponentsError):
@@ -43,7 +43,7 @@ async def diagnose(desk: Desk, wish: Wish, request: Request, refusal: SAError) -
     if finding is None:
         return refusal
     kind, cause, remedy = finding
-    explained = refusal.explained(cause, remedy)
+    explained = refusal._explained(cause, remedy)
     return kind(str(explained), request=refusal.request, reply=refusal.reply, status=refusal.status)
 
 

@@ -13,6 +13,9 @@ from pyumad.sa._errors import (
     NoResourcesError,
     NoSubnetManagerError,
     SAError,
+    SASilentError,
+    SAStoppedError,
+    SAUnavailableError,
     TooManyRecordsError,
 )
 from pyumad.sa._services import AsyncService, Service
@@ -36,6 +39,9 @@ __all__ = [
     "NoSubnetManagerError",
     "SAClient",
     "SAError",
+    "SASilentError",
+    "SAStoppedError",
+    "SAUnavailableError",
     "Service",
     "Subscription",
     "TooManyRecordsError",

@@ -5,7 +5,8 @@ from functools import cached_property
 from typing import Any
 
 from pyumad.engine._front import Blocking, blocking, blocking_opening, opening
-from pyumad.sa import _multipath
+from pyumad.errors import Error
+from pyumad.sa import _multipath, _paths
 from pyumad.sa._keeper import Keeper
 from pyumad.sa._lookup import find_node
 from pyumad.sa._queries import Queries
@@ -21,6 +22,34 @@ class AsyncSAClient(Queries):
     async def node(self, name: int | str | GID) -> NodeRecord:
         """The node with that LID, GUID, GID or description, in any letter case."""
         return await find_node(self, name)
+
+    async def path(
+        self,
+        destination: int | str | GID | None = None,
+        /,
+        *,
+        source: int | str | GID | None = None,
+        **where: Any,
+    ) -> PathRecord:
+        """One path to a LID, GUID, GID or description: from this port, unless `source` is given.
+
+        The fields `dlid`, `dgid`, `slid` and `sgid` may name the ends instead.
+        """
+        return await _paths.path(self, destination, source, where)
+
+    async def path_many(
+        self,
+        destinations: Iterable[int | str | GID],
+        /,
+        *,
+        source: int | str | GID | None = None,
+        **where: Any,
+    ) -> list[PathRecord | Error]:
+        """The path to each destination, or the error, in order. A window of queries runs at once.
+
+        Any number of GUIDs and descriptions cost one table of the nodes more.
+        """
+        return await _paths.path_many(self, destinations, source, where)
 
     async def multipath(
         self, sources: Iterable[GID | str], destinations: Iterable[GID | str], /, **where: Any
@@ -96,6 +125,7 @@ class SAClient(Blocking[AsyncSAClient]):
 
     get = blocking(AsyncSAClient.get)
     table = blocking(AsyncSAClient.table)
+    info = blocking(AsyncSAClient.info)
     node = blocking(AsyncSAClient.node)
     path = blocking(AsyncSAClient.path)
     path_many = blocking(AsyncSAClient.path_many)

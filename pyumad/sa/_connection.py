@@ -12,27 +12,32 @@ from pyumad.errors import (
     PortDownError,
     UnsupportedError,
 )
-from pyumad.sa._errors import NoSubnetManagerError, SAWording
+from pyumad.sa._errors import (
+    NoSubnetManagerError,
+    SASilentError,
+    SAStoppedError,
+    SAWording,
+)
 from pyumad.transport import LocalPort
 from pyumad.transport._open import rmpp_for
 from pyumad.transport._registration import Registration
 from pyumad.wire import (
     GID,
     Address,
+    ClassPortInfo,
     Mad,
     ManagementClass,
     Method,
     PortState,
     Record,
     SAHeader,
+    Status,
     Table,
 )
 
 R = TypeVar("R", bound=Record)
 
 CLASS_VERSION = 2
-# How an SM that has gone shows: by silence, or by its host's Linux declining a Get or a Set.
-ABSENT = (NoAnswerError, UnsupportedError)
 
 
 class Connection:
@@ -114,16 +119,38 @@ class Connection:
         """
         address = self.address()
         results = await self._exchange(requests, address, kind, tables, patient)
-        silent = [i for i, result in enumerate(results) if isinstance(result, ABSENT)]
-        if silent:
+        if missed := _unserved(results):
             self._driver.refresh()
             if (moved := self.address()) != address:
-                again = await self._exchange(
-                    [requests[i] for i in silent], moved, kind, tables, patient
-                )
-                for i, result in zip(silent, again, strict=True):
-                    results[i] = result
+                again = [requests[i] for i in missed]
+                ends = await self._exchange(again, moved, kind, tables, patient)
+                for i, end in zip(missed, ends, strict=True):
+                    results[i] = end
+            await self._name_absence(results, kind)
         return results
+
+    async def _name_absence(self, results: list[Any], kind: type[Record]) -> None:
+        """Linux declines a Get or a Set that nobody listens for, as an SA does one that it lacks.
+
+        Every SA has ClassPortInfo, so a Get of that tells the two apart.
+        """
+        stopped = None
+        for i in _unserved(results):
+            error = results[i]
+            facts = {"request": error.request, "reply": error.reply, "status": error.status}
+            if isinstance(error, NoAnswerError):
+                results[i] = SASilentError(str(error), **facts)
+                continue
+            if stopped is None:
+                probe = [self.request(Method.GET, ClassPortInfo(), 0)]
+                ends = await self._exchange(probe, error.address, ClassPortInfo, False, False)
+                stopped = bool(_unserved(ends))
+            if stopped:
+                results[i] = SAStoppedError(
+                    f"{self._wording.subject(error.request, kind)} failed: that host is up, but "
+                    "its subnet manager has stopped. Start it, or wait for a standby to take over.",
+                    **facts,
+                )
 
     async def _exchange(
         self,
@@ -157,6 +184,16 @@ class Connection:
         except MalformedError as error:
             message = f"{self._wording.subject(request, kind)} failed: {error}"
             return BadAnswerError(message, request=request, reply=answer)
+
+
+def _unserved(results: list[Any]) -> list[int]:
+    """Where the results are those of an SM that has gone."""
+    return [
+        i
+        for i, result in enumerate(results)
+        if isinstance(result, (NoAnswerError, UnsupportedError))
+        and result.status in (None, Status.UNSUPPORTED_ATTRIBUTE)
+    ]
 
 
 def _configured(port: LocalPort) -> bool:

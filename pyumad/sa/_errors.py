@@ -3,7 +3,7 @@
 from typing import Self
 
 from pyumad.engine._wording import Wording
-from pyumad.errors import PortDownError, RequestError, StatusError, UnsupportedError
+from pyumad.errors import Error, NoAnswerError, PortDownError, RequestError, StatusError
 from pyumad.wire import (
     Mad,
     Method,
@@ -16,14 +16,26 @@ from pyumad.wire import (
 )
 
 
-class NoSubnetManagerError(PortDownError):
+class SAUnavailableError(Error):
+    """The SA cannot be asked now, and may be back later. Each way to see that is a subclass."""
+
+
+class NoSubnetManagerError(PortDownError, SAUnavailableError):
     """No subnet manager has configured this port, so there is no SA to ask."""
+
+
+class SASilentError(NoAnswerError, SAUnavailableError):
+    """The SA answered none of the tries."""
+
+
+class SAStoppedError(RequestError, SAUnavailableError):
+    """The subnet manager's host is up, and says that nothing there serves SA requests."""
 
 
 class SAError(StatusError):
     """The SA refused, with a status of its own class."""
 
-    def explained(self, cause: str, remedy: str = "") -> Self:
+    def _explained(self, cause: str, remedy: str = "") -> Self:
         """The same refusal, now that its cause is known."""
         message = f"{cause} (SA status {self.status:#06x}). {remedy}".rstrip()
         return type(self)(message, request=self.request, reply=self.reply, status=self.status)
@@ -56,6 +68,8 @@ class InsufficientComponentsError(SAError):
 class DeniedError(SAError):
     """0x0700: the SA's policy forbids it."""
 
+
+KEY_ADVICE = "Give the SA's key: sm_key= (--sm-key-file, or PYUMAD_SM_KEY)."
 
 _STATUSES: dict[int, tuple[type[StatusError], str]] = {
     SAStatus.NO_RESOURCES: (NoResourcesError, "it is out of resources; ask for less"),
@@ -110,14 +124,8 @@ class SAWording(Wording):
         self, request: Mad, end: Mad, kind: type[Record] | None, tries: int, intact: int | None
     ) -> RequestError:
         error = super().error(request, end, kind, tries, intact)
-        header = request.view(SAHeader)
-        if isinstance(error, UnsupportedError) and header.method in (Method.GET, Method.SET):
-            error.args = (f"{error}. Linux answers so too where the subnet manager has stopped.",)
-        elif (
-            isinstance(error, InvalidRequestError) and kind is PKeyTableRecord and not header.sm_key
-        ):
-            return error.explained(
-                f"{self.subject(request, kind)} failed: P_Key tables need the SM_Key",
-                "Give it as sm_key, or in PYUMAD_SM_KEY.",
-            )
+        trusted = request.view(SAHeader).sm_key
+        if isinstance(error, InvalidRequestError) and kind is PKeyTableRecord and not trusted:
+            cause = f"{self.subject(request, kind)} failed: P_Key tables need the SM_Key"
+            return error._explained(cause, KEY_ADVICE)
         return error

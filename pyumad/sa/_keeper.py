@@ -13,7 +13,8 @@ from pyumad.engine._driver import Driver
 from pyumad.engine._front import AsyncResource, Resource
 from pyumad.engine._sync import Lock, Signal
 from pyumad.errors import ClosedError, DeviceRemovedError, Error, OptionError, PortDownError
-from pyumad.sa._connection import ABSENT, Connection
+from pyumad.sa._connection import Connection
+from pyumad.sa._errors import SAUnavailableError
 
 INTERVAL = 10.0
 _SHORTEST_INTERVAL = 0.05
@@ -137,7 +138,10 @@ class Keeper:
             else:
                 await self.attend(holding)
                 error = holding.error
-                failures = [*failures, error] if isinstance(error, (*ABSENT, PortDownError)) else []
+                if isinstance(error, SAUnavailableError | PortDownError):
+                    failures.append(error)
+                else:
+                    failures.clear()
             if holding in self._due:
                 self._due[holding] = self._next_visit(holding)
 

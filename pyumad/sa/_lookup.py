@@ -1,18 +1,70 @@
 """Asking the SA for the node that a person means."""
 
-from pyumad.errors import AmbiguousNodeError, UnknownNodeError
-from pyumad.sa._queries import Queries
-from pyumad.wire import GID, GUID, NodeDescription, NodeRecord
+from collections import defaultdict
+from collections.abc import Iterable
+
+from pyumad.errors import AmbiguousNodeError, OptionError, UnknownNodeError
+from pyumad.sa._queries import Queries, described
+from pyumad.wire import GID, GUID, NodeRecord
 from pyumad.wire._names import addresses
 from pyumad.wire._values import MAX_UNICAST_LID
 
 
 async def find_node(sa: Queries, name: int | str | GID) -> NodeRecord:
     found: list[NodeRecord] = []
-    for address in addresses(str(name)):
+    for address in _addresses(name):
         found += await _by_address(sa, address)
     if not found and isinstance(name, str):
-        found = await _by_description(sa, name)
+        found += await sa.nodes(description=name)
+    return _the_one(name, found)
+
+
+def path_end(name: int | str | GID) -> int | GID | None:
+    """The LID or GID that the name is; None if only a node's record can give one.
+
+    A GID is not looked up, as it may be a group's, an alias, or in another subnet.
+    """
+    if isinstance(name, GID) or (type(name) is int and name <= 0xFFFF):
+        return name
+    first = next(iter(_addresses(name)), None)
+    return None if isinstance(first, GUID) else first
+
+
+class Directory:
+    """A table of all the nodes, in which to find many GUIDs and descriptions."""
+
+    def __init__(self, nodes: Iterable[NodeRecord]) -> None:
+        self._by_port: dict[object, list[NodeRecord]] = {}
+        self._by_node: dict[object, list[NodeRecord]] = defaultdict(list)
+        self._by_host: dict[str, list[NodeRecord]] = defaultdict(list)
+        for node in nodes:
+            self._by_port[node.port_guid] = [node]
+            self._by_node[node.node_guid].append(node)
+            self._by_host[_host(node.description)].append(node)
+
+    def node(self, name: int | str | GID) -> NodeRecord:
+        found: list[NodeRecord] = []
+        for address in _addresses(name):
+            found += self._by_port.get(address) or self._by_node[address]
+        if not found and isinstance(name, str):
+            near = self._by_host[_host(name)]
+            found = [node for node in near if node.description == name] or described(name, near)
+        return _the_one(name, found)
+
+
+def _host(description: str) -> str:
+    return "".join(description.casefold().split()[:1])
+
+
+def _addresses(name: int | str | GID) -> list[int | GID]:
+    if isinstance(name, bool) or not isinstance(name, int | str | GID):
+        raise OptionError(
+            f"name a node by its LID, GUID, GID or description, not by a {type(name).__name__}"
+        )
+    return list(addresses(str(name)))
+
+
+def _the_one(name: int | str | GID, found: list[NodeRecord]) -> NodeRecord:
     # A CA has a record for each port. Its name means the first.
     nodes = {node.node_guid: node for node in sorted(found, key=lambda n: -n.local_port)}
     if not nodes:
@@ -32,16 +84,3 @@ async def _by_address(sa: Queries, address: int | GID) -> list[NodeRecord]:
     if isinstance(address, GUID):
         return list(await sa.nodes(port_guid=address) or await sa.nodes(node_guid=address))
     return list(await sa.nodes(lid=address)) if 0 < address <= MAX_UNICAST_LID else []
-
-
-async def _by_description(sa: Queries, text: str) -> list[NodeRecord]:
-    """The exact name; else that name in any case; else a description's first word, its host."""
-    if 0 < len(text.encode(errors="replace")) <= NodeDescription.SIZE and (
-        exact := await sa.nodes(description=text.encode(errors="replace"))
-    ):
-        return list(exact)
-    wanted = text.strip().casefold()
-    folded = [(node.description.strip().casefold(), node) for node in await sa.nodes()]
-    return [node for name, node in folded if name == wanted] or [
-        node for name, node in folded if name.split(maxsplit=1)[:1] == [wanted]
-    ]

@@ -10,7 +10,6 @@ from pyumad.sa._connection import Connection
 from pyumad.sa._queries import Queries
 from pyumad.wire import (
     GID,
-    ClassPortInfo,
     Mad,
     Method,
     MultiPathRecord,
@@ -106,7 +105,7 @@ async def trace(sa: Queries, path: PathRecord) -> Table[TraceRecord]:
         ends = await connection.exchange([request], TraceRecord, tables=True, patient=False)
         table: Table[TraceRecord] = only(ends)
     except NoAnswerError:
-        await sa.get(ClassPortInfo)  # raises if the SA is simply down
+        await sa.info()  # raises if the SA is simply down
         raise UnsupportedError(
             f"the SA ({request.address}) answers other requests but ignores GetTraceTable, which "
             "OpenSM does not serve. Follow the forwarding tables instead, with `pyumad trace`.",

@@ -101,7 +101,7 @@ class Offer(Holding):
             local = self.keeper.driver.refresh()
             if isinstance(error, InvalidRequestError) and local.pkey_index(record.pkey) is None:
                 cause = f"{local} is not in partition {record.pkey:#06x}"
-                raise error.explained(f"cannot register {self}: {cause}") from None
+                raise error._explained(f"cannot register {self}: {cause}") from None
             raise
         self.record = record
         self.period = math.inf if record.lease == FOR_EVER else record.lease / _RENEWALS

@@ -16,7 +16,7 @@ from pyumad.engine._front import blocking
 from pyumad.engine._sync import Mailbox
 from pyumad.errors import MethodOwnedError, OptionError
 from pyumad.sa._connection import CLASS_VERSION, Connection
-from pyumad.sa._errors import InvalidRequestError
+from pyumad.sa._errors import KEY_ADVICE, InvalidRequestError
 from pyumad.sa._keeper import AsyncHandle, Handle, Holding, Keeper
 from pyumad.transport._registration import Registration
 from pyumad.wire import (
@@ -175,9 +175,9 @@ class Reports(Holding):
         except InvalidRequestError as error:
             del self._made[info]
             if info.trap_number in SECURITY_TRAPS and not self.keeper.driver.options.sm_key:
-                raise error.explained(
+                raise error._explained(
                     f"cannot subscribe to trap {info.trap_number}: it is about security",
-                    "Give the SA's key, as sm_key or in PYUMAD_SM_KEY.",
+                    KEY_ADVICE,
                 ) from None
             raise
         self._made[info] = lid

@@ -12,9 +12,8 @@ from pyumad.errors import (
     DeviceRemovedError,
     NoAnswerError,
     OptionError,
-    UnsupportedError,
 )
-from pyumad.sa import Trap
+from pyumad.sa import SAStoppedError, Trap
 from pyumad.sim import Simulation
 from pyumad.wire import Method
 
@@ -40,7 +39,7 @@ def test_a_query_finds_the_new_sm(sim, port, new_sm, query):
 
 def test_a_stopped_sm_is_named_as_a_cause(sim, port):
     sim.stop_sm()
-    with pytest.raises(UnsupportedError, match="subnet manager has stopped"):
+    with pytest.raises(SAStoppedError, match="subnet manager has stopped"):
         port.sa.path(dlid=2)
 
 
@@ -102,9 +101,9 @@ def test_an_outage_is_an_error_on_the_handle_logged_once_until_the_sm_is_back(si
     members = [port.multicast.join(f"ff12::{n}", create=True) for n in range(1, 6)]
     sim.stop_sm()
     sim.advance(60)
-    assert all(isinstance(member.error, UnsupportedError) for member in members)
+    assert all(isinstance(member.error, SAStoppedError) for member in members)
     assert len(caplog.records) == 5
-    with pytest.raises(UnsupportedError):
+    with pytest.raises(SAStoppedError):
         port.sa.verify()
     sim.start_sm()
     port.sa.verify()

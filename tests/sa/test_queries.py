@@ -1,4 +1,5 @@
 import json
+import pickle
 from dataclasses import replace
 from pathlib import Path
 
@@ -155,3 +156,80 @@ def test_a_query_follows_the_sm_to_its_new_lid():
 def test_a_mistaken_field_is_named(port, where, cause):
     with pytest.raises(errors.FieldError, match=cause):
         port.sa.nodes(**where)
+
+
+def test_a_description_is_matched_exactly_then_in_any_case_then_as_a_host_name():
+    fabric = pyumad.fabric.fat_tree(4)
+    for host, name in zip(fabric.cas, ["n1", "N1", "n2 HCA-1", "n2 HCA-2"], strict=True):
+        host.description = name
+    with pyumad.open(sim=fabric) as port:
+        found = {
+            name: sorted(port.sa.nodes(description=name).column("description"))
+            for name in ("N1", "n2 hca-2", "N2", "n")
+        }
+        assert port.sa.nodes(description="N2", node_type="switch") == []
+        assert port.sa.table(NodeRecord, description="N2") == []
+    assert found == {
+        "N1": ["N1"],
+        "n2 hca-2": ["n2 HCA-2"],
+        "N2": ["n2 HCA-1", "n2 HCA-2"],
+        "n": [],
+    }
+
+
+def test_either_end_of_a_path_goes_by_any_of_its_names(port):
+    names = [8, "8", "ARCHIVE", 0x10000E, wire.GUID(0x10000F), "fe80::10:f", GID("fe80::10:f")]
+    for name in names:
+        there, back = port.sa.path(name), port.sa.path("login", source=name)
+        assert [(there.slid, there.dlid), (back.slid, back.dlid)] == [(1, 8), (8, 1)]
+    paths = port.sa.path_many(names, source="gpu1")
+    assert [(path.slid, path.dlid) for path in paths] == [(2, 8)] * len(names)
+
+
+def test_path_many_looks_all_its_names_up_in_one_table(port):
+    before = port._driver.engine.sent
+    unknown, gpu, guid, archive = port.sa.path_many(["nobody", "GPU1", 1 << 40, "archive"])
+    assert port._driver.engine.sent - before == 1 + 2
+    assert (gpu.dlid, archive.dlid) == (2, 8)
+    assert type(unknown) is type(guid) is errors.UnknownNodeError
+
+
+@pytest.mark.parametrize(
+    ("call", "advice"),
+    [
+        (lambda sa: sa.path(), "needs a destination"),
+        (lambda sa: sa.path(8, dlid=2), "destination is named twice"),
+        (lambda sa: sa.path(8, source=2, sgid="fe80::1"), "source is named twice"),
+        (lambda sa: sa.path_many([8], dgid="fe80::1"), "destination is named twice"),
+        (lambda sa: sa.path_many("archive"), "a list of destinations"),
+        (lambda sa: sa.path_many(8), "a list of destinations"),
+        (lambda sa: sa.path(8.0), "not by a float"),
+        (lambda sa: sa.node(None), "not by a NoneType"),
+        (lambda sa: sa.node(sa.node(8)), "not by a NodeRecord"),
+        (lambda sa: sa.table("nodes"), "such as wire.NodeRecord"),
+        (lambda sa: sa.get(wire.PortInfo), "ask the SA for PortInfoRecord"),
+    ],
+)
+def test_a_wrong_argument_is_told_what_to_give(port, call, advice):
+    with pytest.raises(errors.OptionError, match=advice):
+        call(port.sa)
+
+
+def test_every_way_for_the_sm_to_be_away_is_one_class_of_error(sim):
+    with pyumad.open(sim=sim) as port, pyumad.open(sim=Simulation("demo", sm=False)) as unmanaged:
+        sim.stop_sm()
+        for query, kind in (
+            (lambda: port.sa.path(8), sa.SAStoppedError),
+            (port.sa.info, sa.SAStoppedError),
+            (port.sa.nodes, sa.SASilentError),
+            (unmanaged.sa.nodes, sa.NoSubnetManagerError),
+        ):
+            with pytest.raises(sa.SAUnavailableError) as caught:
+                query()
+            assert type(caught.value) is type(pickle.loads(pickle.dumps(caught.value))) is kind
+        assert {type(end) for end in port.sa.path_many([2, 3])} == {sa.SAStoppedError}
+
+
+def test_what_a_running_sa_does_not_support_is_not_taken_for_its_absence(port):
+    with pytest.raises(errors.UnsupportedError):
+        port.sa.get(wire.InformInfo)

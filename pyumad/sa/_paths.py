@@ -1,0 +1,76 @@
+"""Paths between ends that go by any of a node's names."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from pyumad.errors import AmbiguousNodeError, Error, OptionError, UnknownNodeError
+from pyumad.sa._lookup import Directory, find_node, path_end
+from pyumad.sa._queries import Queries
+from pyumad.wire import GID, Mad, Method, PathRecord
+
+Name = int | str | GID
+
+
+async def path(
+    sa: Queries, destination: Name | None, source: Name | None, where: dict[str, Any]
+) -> PathRecord:
+    if destination is not None:
+        where = where | await _end(sa, "destination", destination, where)
+    elif not _names_end(where, "destination"):
+        raise OptionError("a path needs a destination: a LID, GUID, GID or description")
+    return await sa.get(PathRecord, **await _with_source(sa, source, where))
+
+
+async def path_many(
+    sa: Queries, destinations: Iterable[Name], source: Name | None, where: dict[str, Any]
+) -> list[PathRecord | Error]:
+    if isinstance(destinations, str) or not isinstance(destinations, Iterable):
+        raise OptionError(f"give a list of destinations, or use path({destinations!r})")
+    _check_free(where, "destination")
+    template, mask = PathRecord.query(**await _with_source(sa, source, where))
+    by_lid, by_gid = mask | PathRecord.mask("dlid"), mask | PathRecord.mask("dgid")
+    request, directory = sa._connection.request, None
+    requests: list[Mad] = []
+    unknown: dict[int, Error] = {}
+    for place, name in enumerate(destinations):
+        if (end := path_end(name)) is None:
+            directory = directory or Directory(await sa.nodes())
+            try:
+                end = directory.node(name).lid
+            except (UnknownNodeError, AmbiguousNodeError) as error:
+                unknown[place] = error
+                continue
+        requests.append(
+            request(Method.GET, template.replace(dlid=end), by_lid)
+            if isinstance(end, int)
+            else request(Method.GET, template.replace(dgid=end), by_gid)
+        )
+    paths = iter(await sa._connection.exchange(requests, PathRecord))
+    return [unknown.get(place) or next(paths) for place in range(len(requests) + len(unknown))]
+
+
+async def _with_source(sa: Queries, source: Name | None, where: dict[str, Any]) -> dict[str, Any]:
+    if source is not None:
+        return where | await _end(sa, "source", source, where)
+    if _names_end(where, "source"):
+        return where
+    port = sa._connection.local()
+    # By GID as Linux does, since with an LMC that leaves the SA free to choose the SLID.
+    by_gid = port.gid is not None and where.get("dlid") is None
+    return where | ({"sgid": port.gid} if by_gid else {"slid": port.lid})
+
+
+async def _end(sa: Queries, role: str, name: Name, where: dict[str, Any]) -> dict[str, int | GID]:
+    _check_free(where, role)
+    if (end := path_end(name)) is None:
+        end = (await find_node(sa, name)).lid
+    return {f"{role[0]}{'gid' if isinstance(end, GID) else 'lid'}": end}
+
+
+def _names_end(where: dict[str, Any], role: str) -> bool:
+    return where.get(f"{role[0]}lid") is not None or where.get(f"{role[0]}gid") is not None
+
+
+def _check_free(where: dict[str, Any], role: str) -> None:
+    if _names_end(where, role):
+        raise OptionError(f"the {role} is named twice: leave out {role[0]}lid and {role[0]}gid")
