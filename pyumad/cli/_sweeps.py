@@ -14,10 +14,11 @@ import click
 from pyumad.cli._common import F, Settings
 from pyumad.cli._output import PARTIAL, complain
 from pyumad.fabric._formats import write_atomically
+from pyumad.fabric._model import end_text as end_text
+from pyumad.fabric._model import rate_text as rate_text
 
 if TYPE_CHECKING:
-    from pyumad.fabric import Failure, Link, NodePort
-    from pyumad.fabric._sweep import Progress
+    from pyumad.fabric import Failure, Progress
 
 _PROGRESS_AFTER = 0.5  # seconds; a quicker sweep needs no bar, nor the time that importing it takes
 _FAILURES_BESIDE_JSON = 10
@@ -94,8 +95,7 @@ def report(failures: Sequence[Failure], form: str) -> int:
     in_time = [failure for failure in failures if failure.cause != "deadline"]
     shown = in_time[:_FAILURES_BESIDE_JSON] if form == "json" else in_time
     for failure in shown:
-        route = "" if failure.route is None else f"route {failure.route}: "
-        complain(route + failure.message)
+        complain(str(failure))
     rest = '; all are under "failures"' if len(shown) < len(in_time) else ""
     if late := len(failures) - len(in_time):
         rest = f", {late:,} of them because the deadline passed{rest}"
@@ -105,13 +105,3 @@ def report(failures: Sequence[Failure], form: str) -> int:
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 'es' if noun.endswith('ch') else 's'}"
-
-
-def end_text(port: NodePort | None) -> str | None:
-    return None if port is None else f"{port.node.name} [{port.number}]"
-
-
-def rate_text(link: Link | None) -> str | None:
-    if link is None or not (link.width or link.speed):
-        return None
-    return f"{link.width or 'unknown'} {link.speed or 'unknown'}"

@@ -22,7 +22,8 @@ if TYPE_CHECKING:
         LinkEnd,
         UnsafeChangeError,
     )
-    from pyumad.fabric._model import Fabric, Failure, Link, Node, NodePort
+    from pyumad.fabric._model import Fabric, Failure, Link, Node, NodeName, NodePort
+    from pyumad.fabric._sweep import Progress
     from pyumad.fabric._trace_errors import (
         DeadEndError,
         LockedNodeError,
@@ -50,7 +51,9 @@ __all__ = [
     "LoopError",
     "Move",
     "Node",
+    "NodeName",
     "NodePort",
+    "Progress",
     "Reading",
     "SilentNodeError",
     "Slowdown",
@@ -80,7 +83,8 @@ if not TYPE_CHECKING:  # or a type checker would accept any name
             "pyumad.fabric._fat_tree": ["fat_tree"],
             "pyumad.fabric._files": ["load", "load_node_names"],
             "pyumad.fabric._formats": ["dumps", "save"],
-            "pyumad.fabric._model": ["Fabric", "Failure", "Link", "Node", "NodePort"],
+            "pyumad.fabric._model": ["Fabric", "Failure", "Link", "Node", "NodeName", "NodePort"],
+            "pyumad.fabric._sweep": ["Progress"],
             "pyumad.fabric._counters_file": ["load_counters"],
             "pyumad.fabric._forwarding": ["ForwardingTable"],
             "pyumad.fabric._health": ["Finding", "findings"],

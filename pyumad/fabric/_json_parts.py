@@ -5,17 +5,13 @@ from collections.abc import Callable
 from functools import cache, lru_cache
 from typing import Any
 
-from pyumad.fabric._model import Link
+from pyumad.fabric._model import Link, name_of
 from pyumad.wire._link import WIDTH_OF_LANES, LinkSpeed, LinkWidth
 from pyumad.wire._values import PhysicalState, PortState
 
 
 def members(**values: Any) -> str:
     return ", " + json.dumps(values)[1:-1]
-
-
-def name_of(value: object) -> str | None:
-    return None if value is None else str(value)
 
 
 @lru_cache(256)

@@ -1,54 +1,69 @@
 """Finding the node that a person means."""
 
 from collections.abc import Iterator
+from operator import attrgetter, index
+from typing import SupportsIndex
 
-from pyumad.errors import AmbiguousNodeError, UnknownNodeError
-from pyumad.fabric._model import Fabric, Node, NodePort
-from pyumad.wire._names import addresses
+from pyumad.errors import AmbiguousNodeError, OptionError, UnknownNodeError
+from pyumad.fabric._model import Fabric, Node, NodeName, NodePort
+from pyumad.wire._names import addresses, described
 from pyumad.wire._values import GID, GUID
 
 _Match = tuple[Node, NodePort | None]
 
 
-def find(fabric: Fabric, name: int | str | GID) -> _Match:
+def find(fabric: Fabric, name: NodeName) -> _Match:
     """The node, and the port too if the name is a port's."""
+    if isinstance(name, NodePort):
+        node, _ = find(fabric, name.node)
+        return node, node.port(name.number)
+    if isinstance(name, Node) and (same := fabric.get(name.guid)):
+        return same, None
+
     matches: dict[Node, NodePort | None] = {}
-    for node, port in _matches(fabric, name):
-        matches[node] = matches.get(node) or port
-    if not matches and isinstance(name, str):
-        word = [name.strip().casefold()]
-        matches = {n: None for n in fabric.nodes if _folded(n).split(maxsplit=1)[:1] == word}
+    for address in _addresses(name):
+        for node, port in _at(fabric, address):
+            matches[node] = matches.get(node) or port
+    if isinstance(name, str):
+        for node in described(name, fabric.nodes, attrgetter("description"), by_host=not matches):
+            matches.setdefault(node)
     if len(matches) == 1:
         return matches.popitem()
+    if matches:
+        raise AmbiguousNodeError(str(name), list(matches))
+    partial = "" if fabric.complete else " (part of the fabric is missing)"
+    if isinstance(name, Node):
+        raise UnknownNodeError(f"the fabric has no node {name}{partial}")
     shown = repr(name if isinstance(name, int | str) else str(name))
-    if not matches:
-        partial = "" if fabric.complete else " (part of the fabric is missing)"
-        raise UnknownNodeError(f"no node has the LID, GUID, GID or description {shown}{partial}")
-    raise AmbiguousNodeError(str(name), list(matches))
+    raise UnknownNodeError(f"no node has the LID, GUID, GID or description {shown}{partial}")
 
 
-def _matches(fabric: Fabric, name: int | str | GID) -> Iterator[_Match]:
+def _addresses(name: object) -> list[int | GID]:
     if isinstance(name, str):
-        text = name.strip().casefold()
-        yield from ((node, None) for node in fabric.nodes if _folded(node) == text)
-        for address in addresses(text):
-            yield from _matches(fabric, address)
-    elif isinstance(name, GID):
+        return list(addresses(name))
+    if isinstance(name, Node):  # `ibnetdiscover -p` knows a CA by the GUID of a port
+        return [name.guid, *(port.port_guid for port in name.end_ports if port.port_guid)]
+    if isinstance(name, GUID | GID):
+        return [name]
+    if isinstance(name, SupportsIndex) and not isinstance(name, bool):
+        return [index(name)]
+    raise OptionError(
+        f"name a node by its LID, GUID, GID or description, or give a Node, not {name!r:.80}"
+    )
+
+
+def _at(fabric: Fabric, address: int | GID) -> Iterator[_Match]:
+    if isinstance(address, GID):
         # The link-local GID works in any subnet, and a file does not tell the real prefix.
+        guid, anywhere = address.guid, address.is_link_local
         for port in fabric.end_ports:
-            if port.port_guid == name.guid and (
-                name.is_link_local or port.gid_prefix in (None, name.prefix)
-            ):
+            if port.port_guid == guid and (anywhere or port.gid_prefix in (None, address.prefix)):
                 yield port.node, port
-    elif isinstance(name, GUID) or name > 0xFFFF:
-        if node := fabric.get(name):
+    elif isinstance(address, GUID) or address > 0xFFFF:
+        if node := fabric.get(address):
             yield node, None
-        yield from ((port.node, port) for port in fabric.end_ports if port.port_guid == name)
+        yield from ((port.node, port) for port in fabric.end_ports if port.port_guid == address)
     else:
         for port in fabric.end_ports:
-            if port.lid and 0 <= name - port.lid < 1 << (port.lmc or 0):
+            if port.lid and 0 <= address - port.lid < 1 << (port.lmc or 0):
                 yield port.node, port
-
-
-def _folded(node: Node) -> str:
-    return (node.description or "").strip().casefold()

@@ -1,18 +1,21 @@
 """The topology model: nodes, their ports, and the links between them.
 
 These are plain classes with slots because a big fabric has hundreds of thousands of them, and
-building them is most of what discovery does in Python. What is not known is None.
+building them is most of what discovery does in Python. What is not known is None. They are equal by
+GUID and port number, so what one sweep found can be looked up in another.
 """
 
 from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
-from pyumad.errors import UnknownNodeError
+from pyumad.errors import OptionError, UnknownNodeError
 from pyumad.fabric._errors import TopologyError
+from pyumad.fabric._identity import NodeIdentity, PortIdentity
 from pyumad.wire._link import LinkSpeed, LinkWidth, link_rate
+from pyumad.wire._names import printable
 from pyumad.wire._values import DEFAULT_GID_PREFIX, GID, GUID, NodeType, PhysicalState, PortState
 
 if TYPE_CHECKING:
@@ -22,8 +25,8 @@ MAX_PORT = 254
 _SWITCH = NodeType.SWITCH
 
 
-class Node:
-    """A CA, switch or router. Its identity is its GUID: descriptions are often shared."""
+class Node(NodeIdentity):
+    """A CA, switch or router. Nodes with one GUID are equal: descriptions are often shared."""
 
     __slots__ = (
         "description",
@@ -52,6 +55,7 @@ class Node:
 
     @property
     def is_switch(self) -> bool:
+        """Whether its `type` is `NodeType.SWITCH`."""
         return self.type is _SWITCH
 
     @property
@@ -78,12 +82,19 @@ class Node:
         """The port of that number, which is added to `ports` if nothing was known about it."""
         port = self.ports.get(number)
         if port is None:
+            if not hasattr(number, "__index__"):
+                raise OptionError(f"give the number of a port of {self}, not {number!r:.80}")
+            number = int(number)
             if not 0 < number <= self.port_count:
                 raise UnknownNodeError(
                     f"{self} has no port {number}: its ports are 1 to {self.port_count}"
                 )
             port = self.ports[number] = NodePort(self, number)
         return port
+
+    def to_json(self) -> dict[str, Any]:
+        """How reports refer to a node: its guid, type and description."""
+        return {"guid": repr(self.guid), "type": str(self.type), "description": self.description}
 
     def __str__(self) -> str:
         return f"{self.description!r} ({self.guid!r})" if self.description else repr(self.guid)
@@ -92,7 +103,7 @@ class Node:
         return f"<Node {self.type} {self}>"
 
 
-class NodePort:
+class NodePort(PortIdentity):
     """One port of a node. A switch keeps its GUID, LID, LMC and GID prefix on port 0."""
 
     __slots__ = (
@@ -142,6 +153,10 @@ class NodePort:
             return None
         return GID.from_parts(self.gid_prefix or DEFAULT_GID_PREFIX, self.port_guid)
 
+    def to_json(self) -> dict[str, Any]:
+        """How reports refer to a port: its node's guid, type and description, and its port."""
+        return self.node.to_json() | {"port": self.number}
+
     def __str__(self) -> str:
         return f"{self.node} port {self.number}"
 
@@ -150,7 +165,10 @@ class NodePort:
 
 
 class Link:
-    """A cable between ports `a` and `b`, with the width and speed that it runs at."""
+    """A cable between ports `a` and `b`, with the width and speed that it runs at.
+
+    Links between the same two ports are equal, whichever is `a` and however fast they run.
+    """
 
     __slots__ = ("a", "b", "speed", "width")
 
@@ -159,6 +177,11 @@ class Link:
         self.b = b
         self.width = width
         self.speed = speed
+
+    @property
+    def ends(self) -> tuple[NodePort, NodePort]:
+        """`a` and `b`. Which is which means nothing."""
+        return self.a, self.b
 
     @property
     def rate(self) -> float | None:
@@ -184,9 +207,58 @@ class Link:
         narrow = width and self.width and self.width.lanes < width.lanes
         return bool(narrow or (speed and self.speed and self.speed < speed))
 
-    def __repr__(self) -> str:
-        return f"<Link {self.a} to {self.b}, {self.width or '?'} {self.speed or '?'}>"
+    def to_json(self) -> dict[str, Any]:
+        """How reports give a link: its ends, what it runs at, and what it could run at."""
+        return {
+            "a": self.a.to_json(),
+            "b": self.b.to_json(),
+            "width": name_of(self.width),
+            "speed": name_of(self.speed),
+            "rate": self.rate,
+            "best_width": name_of(self.best_width),
+            "best_speed": name_of(self.best_speed),
+            "degraded": self.degraded,
+        }
 
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, Link):
+            return NotImplemented
+        return (self.a, self.b) in ((other.a, other.b), (other.b, other.a))
+
+    def __hash__(self) -> int:
+        return hash(self.a) + hash(self.b)
+
+    def __str__(self) -> str:
+        text = ", ".join(
+            filter(None, (f"{end_text(self.a)} to {end_text(self.b)}", rate_text(self)))
+        )
+        return f"{text} (could be {best_text(self)})" if self.degraded else text
+
+    def __repr__(self) -> str:
+        return f"<Link {self}>"
+
+
+def name_of(value: object) -> str | None:
+    return None if value is None else str(value)
+
+
+def end_text(port: NodePort | None) -> str | None:
+    return None if port is None else f"{printable(port.node.name)} [{port.number}]"
+
+
+def rate_text(link: Link | None) -> str | None:
+    if link is None or not (link.width or link.speed):
+        return None
+    return f"{link.width or 'unknown'} {link.speed or 'unknown'}"
+
+
+def best_text(link: Link) -> str:
+    width, speed = link.best_width or link.width, link.best_speed or link.speed
+    return f"{width or 'unknown'} {speed or 'unknown'}"
+
+
+NodeName = int | str | GID | Node | NodePort
+"""A LID, GUID, GID or description; or a node or port from any discovery, sweep or file."""
 
 Cause = Literal[
     "no_answer", "deadline", "refused", "invalid", "duplicate_guid", "too_far", "no_lid", "cut"
@@ -206,6 +278,13 @@ class Failure:
     route: DirectedRoute | None = None
     guid: GUID | None = None
     port: int | None = None
+
+    def to_json(self) -> dict[str, Any]:
+        """Its fields, as snapshots list them under "failures"."""
+        return vars(self) | {"route": name_of(self.route), "guid": name_of(self.guid)}
+
+    def __str__(self) -> str:
+        return self.message if self.route is None else f"route {self.route}: {self.message}"
 
 
 class Fabric:
@@ -227,14 +306,17 @@ class Fabric:
 
     @property
     def switches(self) -> list[Node]:
+        """The nodes that are switches."""
         return [node for node in self.nodes if node.type is _SWITCH]
 
     @property
     def cas(self) -> list[Node]:
+        """The nodes that are channel adapters."""
         return [node for node in self.nodes if node.type is NodeType.CA]
 
     @property
     def routers(self) -> list[Node]:
+        """The nodes that are routers."""
         return [node for node in self.nodes if node.type is NodeType.ROUTER]
 
     @property
@@ -278,30 +360,46 @@ class Fabric:
         """The node with this node GUID, in constant time."""
         return self._by_guid.get(guid)
 
-    def node(self, name: int | str | GID) -> Node:
+    def node(self, name: NodeName) -> Node:
         """The one node with this LID, node or port GUID, GID or description (in any case).
 
         The first word of a description, usually the host name, will do where nothing else fits.
+        A `Node` or `NodePort` of another sweep gives this fabric's own.
         """
         from pyumad.fabric._lookup import find
 
         return find(self, name)[0]
 
-    def port(self, name: int | str | GID) -> NodePort:
-        """The end port that `name` addresses; for a whole node, its first port with a link."""
+    def port(self, node: NodeName, port: int | None = None) -> NodePort:
+        """That port of a node.
+
+        With no number, the port that the name addresses; for a whole node, port 0 of a switch and
+        otherwise its first port with a link.
+        """
         from pyumad.fabric._lookup import find
 
-        node, port = find(self, name)
+        found, named = find(self, node)
         if port is not None:
-            return port
-        ports = node.end_ports or [node.port(1)]
-        return next((port for port in ports if port.link), ports[0])
+            return found.port(port)
+        if named is not None:
+            return named
+        ports = found.end_ports or [found.port(1)]
+        return next((each for each in ports if each.link), ports[0])
 
     def rename(self, names: Mapping[GUID, str]) -> None:
         """Replace the descriptions of the nodes in `names`, as a node name map asks."""
         for guid, name in names.items():
             if node := self._by_guid.get(guid):
                 node.description = name
+
+    def to_json(self) -> dict[str, Any]:
+        """The snapshot, as `pyumad discover --json` prints it. For its text, `dumps` is quicker."""
+        import json
+
+        from pyumad.fabric._formats import dumps
+
+        snapshot: dict[str, Any] = json.loads(dumps(self))
+        return snapshot
 
     def __repr__(self) -> str:
         partial = f", {len(self.failures)} failures" if self.failures else ""

@@ -8,7 +8,7 @@ from functools import partial
 from typing import TYPE_CHECKING, TypeVar
 
 from pyumad.fabric import _json_rows
-from pyumad.fabric._json_parts import members, name_of
+from pyumad.fabric._json_parts import members
 from pyumad.fabric._model import Fabric, Failure
 
 if TYPE_CHECKING:
@@ -48,7 +48,4 @@ def _array(name: str, encode: Callable[[list[T]], str], items: list[T]) -> Itera
 
 
 def _failures(failures: list[Failure]) -> str:
-    return ",\n".join(
-        json.dumps(vars(each) | {"route": name_of(each.route), "guid": name_of(each.guid)})
-        for each in failures
-    )
+    return ",\n".join(json.dumps(failure.to_json()) for failure in failures)

@@ -1,10 +1,13 @@
-"""Names: the addresses that a person may mean by one, and showing one safely."""
+"""Names: the addresses and nodes that a person may mean by one, and showing one safely."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
+from typing import TypeVar
 
 from pyumad.wire._codecs import parse_integer
 from pyumad.wire._values import GID, GUID
+
+T = TypeVar("T")
 
 
 def addresses(text: str) -> Iterator[int | GUID | GID]:
@@ -19,6 +22,28 @@ def addresses(text: str) -> Iterator[int | GUID | GID]:
         else:
             number = parse_integer(text)
             yield number if 0 <= number <= 0xFFFF else GUID(number)
+
+
+def described(
+    name: str, things: Iterable[T], description: Callable[[T], str | None], *, by_host: bool = True
+) -> list[T]:
+    """The things whose description fits `name` best.
+
+    That is exactly; or else in any letter case and but for spaces around it; or else, with
+    `by_host`, in its first word, which is usually the host's name.
+    """
+    wanted = name.strip().casefold()
+    exact, alike, hosts = [], [], []
+    for thing in things if wanted else ():
+        text = description(thing) or ""
+        folded = text.strip().casefold()
+        if text == name:
+            exact.append(thing)
+        elif folded == wanted:
+            alike.append(thing)
+        elif by_host and folded.split(maxsplit=1)[:1] == [wanted]:
+            hosts.append(thing)
+    return exact or alike or hosts
 
 
 def printable(text: str) -> str:

@@ -1,3 +1,5 @@
+import copy
+import pickle
 from collections import Counter
 
 import pytest
@@ -6,7 +8,7 @@ from pyumad.errors import AmbiguousNodeError, OptionError, UnknownNodeError
 from pyumad.fabric import TopologyError, fat_tree, load
 from pyumad.wire import GID, GUID, LinkSpeed, LinkWidth, NodeType
 from pyumad.wire._link import link_rate
-from tests.fabric.shapes import MIXED, build, shape
+from tests.fabric.shapes import MIXED, MIXED_PORTS, build, shape
 
 
 @pytest.mark.parametrize(
@@ -58,6 +60,73 @@ def test_a_node_is_found_by_any_of_its_names(name, port):
 def test_an_unknown_name_is_an_error(name):
     with pytest.raises(UnknownNodeError):
         load(MIXED).node(name)
+
+
+@pytest.mark.parametrize("name", [None, 4.0, True, b"alpha", ("alpha", 1), ["alpha"]])
+def test_a_name_of_the_wrong_type_says_what_to_give(name):
+    with pytest.raises(OptionError, match="LID, GUID, GID or description, or give a Node"):
+        load(MIXED).port(name)
+
+
+def test_a_port_is_found_by_its_node_and_number():
+    fabric = load(MIXED)
+    assert fabric.port("old switch", 2).remote.node.description == "beta HCA-1"
+    assert fabric.port("old switch", 0).lid == 19
+    with pytest.raises(OptionError, match="give the number of a port"):
+        fabric.port("old switch", "2")
+
+
+@pytest.mark.parametrize(("mine", "theirs"), [(MIXED, MIXED_PORTS), (MIXED_PORTS, MIXED)])
+def test_nodes_and_ports_of_another_view_name_this_ones(mine, theirs):
+    fabric, other = load(mine), load(theirs)
+    assert fabric.node(other.node("alpha")) is fabric.node("alpha")
+    assert fabric.node(other.port("old switch", 7)) is fabric.node("old switch")
+    assert fabric.port(other.port("old switch", 7)) is fabric.node("old switch").ports[7]
+    assert fabric.port(other.port("alpha", 1)).lid == 4
+    with pytest.raises(UnknownNodeError, match="has no node 'h1'"):
+        fabric.node(build("h1:1 s:1").node("h1"))
+
+
+def test_the_closest_description_wins():
+    fabric = build("h1:1 s:1", "h2:1 s:2", "h3:1 s:3")
+    h1, h2, h3 = fabric.cas
+    fabric.rename({h1.guid: "Gpu", h2.guid: "gpu", h3.guid: "gpu mlx5_0"})
+    assert [fabric.node(name) for name in ("Gpu", "gpu", "GPU mlx5_0")] == [h1, h2, h3]
+
+
+def test_two_views_share_their_nodes_ports_and_links():
+    one, other = build("h1:1 s:1", "h2:1 s:2"), build("s:1 h1:1 X1 SDR", "h2:1 s:3")
+    other.node("h1").description = "renamed"
+    assert set(one.nodes) == set(other.nodes)
+    assert {one.port("s", 1)} == {other.port("s", 1)} != {other.port("s", 3)}
+    assert one.node("s") != one.port("s", 0) != one.port("s", 1) != one.port("h1", 1)
+    assert one.node("s") != one.node("s").guid
+    assert set(one.links) & set(other.links) == {one.links[0]}
+    assert one.links[1] not in other.links
+
+
+@pytest.mark.parametrize("duplicate", [copy.deepcopy, lambda it: pickle.loads(pickle.dumps(it))])
+def test_a_copy_is_equal(duplicate):
+    fabric = load(MIXED)
+    assert set(fabric.links) == set(duplicate(fabric).links)
+
+
+def test_a_link_reads_well_as_text_and_as_json():
+    (link,) = build("h1:1 s:6 X4 EDR").links
+    assert str(link) == "h1 [1] to s [6], 4x EDR"
+    for end in link.ends:
+        end.supported_speeds = frozenset({LinkSpeed.EDR, LinkSpeed.HDR})
+    assert str(link) == "h1 [1] to s [6], 4x EDR (could be 4x HDR)"
+    assert link.to_json() == {
+        "a": {"guid": "0x0000000000683100", "type": "ca", "description": "h1", "port": 1},
+        "b": {"guid": "0x0000000000007300", "type": "switch", "description": "s", "port": 6},
+        "width": "4x",
+        "speed": "EDR",
+        "rate": 100,
+        "best_width": None,
+        "best_speed": "HDR",
+        "degraded": True,
+    }
 
 
 def test_a_shared_name_lists_its_candidates():
