@@ -16,4 +16,4 @@ async def agent(port: pyumad.AsyncPort) -> None:
             print(f"{port.local}: {event.details.gid} has gone", flush=True)
 
 
-pyumad.agent.run(agent, sim=sys.argv[1] if sys.argv[1:] else None)
+pyumad.agent.watch(agent, sim=sys.argv[1] if sys.argv[1:] else None)

@@ -1,5 +1,6 @@
 """Run a coroutine for each of this host's ports, as they come and go."""
 
-from pyumad.agent._supervisor import run, serve
+from pyumad.agent._supervisor import AgentFunction
+from pyumad.agent._watch import OpenOptions, watch, watch_async
 
-__all__ = ["run", "serve"]
+__all__ = ["AgentFunction", "OpenOptions", "watch", "watch_async"]

@@ -10,7 +10,7 @@ from contextlib import suppress
 from typing import Any
 
 from pyumad._port import AsyncPort
-from pyumad.agent._config import Config, Events, Group, Service
+from pyumad.agent._config import Config, Entry, Events, Group, Service
 from pyumad.agent._hosts import log
 from pyumad.agent._ledger import Held, Ledger
 from pyumad.errors import Error, MethodOwnedError, PortDownError
@@ -25,8 +25,6 @@ from pyumad.sa import (
 )
 from pyumad.sa._keeper import AsyncHandle
 
-Entry = Group | Service | Events
-
 _NO_SA = (SAUnavailableError, PortDownError)
 
 
@@ -37,7 +35,7 @@ class Holder:
         self._legacy = ledger.held  # what an earlier agent left, until it is ours or is gone
         self._policy = Policy()
         self._handles: dict[Entry, AsyncHandle[Any]] = {}
-        self._outgoing: list[AsyncHandle[Any]] = []  # closed once their successors are there
+        self._outgoing: dict[object, AsyncHandle[Any]] = {}  # closed after their successors come
         self._restorations: dict[Entry, int] = {}
         self._failures: dict[object, type[Error]] = {}
         self._listeners: set[asyncio.Task[None]] = set()
@@ -55,20 +53,22 @@ class Holder:
 
         In that order, so that a group which stays is never left, nor deleted by the SA.
         """
-        wanted = dict.fromkeys(entries(config))
+        wanted = dict.fromkeys(config.entries)
         stale = config.policy != self._policy
         self._policy = config.policy
         for entry in list(self._handles):
             if entry not in wanted or (stale and isinstance(entry, Group)):
-                self._outgoing.append(self._handles.pop(entry))
+                handle = self._handles.pop(entry)
+                self._outgoing[entry.key if isinstance(entry, Service) else handle] = handle
                 del self._restorations[entry]
         self._failures = {k: v for k, v in self._failures.items() if k in wanted or k is None}
         await self._port.sa.verify_every(config.verify_interval)
         try:
             await self._inherit()
-            for entry in wanted:
-                if entry not in self._handles:
-                    await self._acquire(entry)
+            missing = [entry for entry in wanted if entry not in self._handles]
+            self.record(await self._intent(missing))
+            for entry in missing:
+                await self._acquire(entry)
             await self._release()
         except Error as error:
             self._note(None, "cannot settle with the SA", error)
@@ -88,12 +88,8 @@ class Holder:
 
     def record(self, intended: Held | None = None) -> None:
         """The library's own account counts, as it includes requests that got no answer."""
-        sa, groups = self._port.sa, self._port.multicast._groups
-        held = Held(
-            {mgid: group.owned for mgid, group in groups.items() if group.owned},
-            frozenset(key for key, offer in sa._services.offers.items() if offer.sent),
-            not sa._reports.idle,
-        )
+        sa = self._port.sa
+        held = Held(self._port.multicast._owned(), sa._offered(), sa._subscribed())
         groups_left, services_left, events_left = self._legacy
         self._legacy = Held(
             groups_left, services_left - held.services, events_left and not held.events
@@ -106,15 +102,26 @@ class Holder:
 
     async def _inherit(self) -> None:
         """Take over the last agent's groups as they are. Closing these drops what is not wanted."""
-        multicast = self._port.multicast
-        for mgid, state in list(self._legacy.groups.items()):
-            if state := state & await multicast.held(mgid):
-                self._outgoing.append(
-                    await multicast.join(mgid, state=state, adopt=True, force_leave=True)
-                )
+        multicast, left = self._port.multicast, dict(self._legacy.groups)
+        self._legacy = self._legacy._replace(groups=left)
+        for mgid in list(left):
+            if state := left[mgid] & await multicast.held(mgid):
+                member = await multicast.join(mgid, state=state, adopt=True, force_leave=True)
+                self._outgoing[member] = member
                 log.info("%s: reclaimed group %s", self, mgid)
-            rest = {other: bits for other, bits in self._legacy.groups.items() if other != mgid}
-            self._legacy = self._legacy._replace(groups=rest)
+            del left[mgid]
+
+    async def _intent(self, entries: list[Entry]) -> Held:
+        """What getting these would add, and the agent would later have to give up."""
+        groups = {
+            entry.mgid: new
+            for entry in entries
+            if isinstance(entry, Group)
+            and (entry.force_leave or not is_ipoib(entry.mgid))
+            and (new := entry.state & ~await self._port.multicast.held(entry.mgid))
+        }
+        services = frozenset(entry.key for entry in entries if isinstance(entry, Service))
+        return Held(groups, services, any(isinstance(entry, Events) for entry in entries))
 
     async def _acquire(self, entry: Entry) -> None:
         try:
@@ -133,11 +140,7 @@ class Holder:
         return self._offer(entry) if isinstance(entry, Service) else self._subscribe(entry)
 
     async def _join(self, group: Group) -> AsyncMembership:
-        multicast = self._port.multicast
-        if group.force_leave or not is_ipoib(group.mgid):
-            new = group.state & ~await multicast.held(group.mgid)
-            self.record(Held(groups={group.mgid: new} if new else {}))
-        member = await multicast.join(
+        member = await self._port.multicast.join(
             group.mgid,
             state=group.state,
             create=group.create,
@@ -150,23 +153,17 @@ class Holder:
         return member
 
     async def _offer(self, service: Service) -> AsyncService:
-        for old in self._outgoing:
-            if isinstance(old, AsyncService) and service.key == (
-                old.record.service_id,
-                old.record.pkey,
-            ):
-                await old.renew(**service.content)
-                self._outgoing.remove(old)
-                log.info("%s: changed %s", self, service)
-                return old
-        self.record(Held(services=frozenset([service.key])))
+        if isinstance(old := self._outgoing.get(service.key), AsyncService):
+            await old.renew(**service.content)
+            del self._outgoing[service.key]
+            log.info("%s: changed %s", self, service)
+            return old
         sa = self._port.sa
-        new = await sa.register_service(service.id, pkey=service.pkey, **service.content)
+        new = await sa.register_service(service.service_id, pkey=service.pkey, **service.content)
         log.info("%s: registered %s, %s", self, service, service.name)
         return new
 
     async def _subscribe(self, events: Events) -> AsyncSubscription:
-        self.record(Held(events=True))
         subscription = await self._port.sa.subscribe(events.traps)
         listener = asyncio.create_task(self._listen(subscription))
         self._listeners.add(listener)
@@ -185,7 +182,7 @@ class Holder:
     async def _release(self) -> None:
         sa = self._port.sa
         while self._outgoing:
-            await (handle := self._outgoing.pop()).close()
+            await (handle := self._outgoing.popitem()[1]).close()
             if isinstance(handle.error, _NO_SA):
                 raise handle.error
         self.record()  # which strikes from the legacy what is ours by now
@@ -204,7 +201,3 @@ class Holder:
         if self._failures.get(subject) is not type(error):
             log.warning("%s: %s, and will keep trying: %s", self, what, error)
         self._failures[subject] = type(error)
-
-
-def entries(config: Config) -> list[Entry]:
-    return [*filter(None, [config.events]), *config.groups, *config.services]

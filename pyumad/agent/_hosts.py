@@ -3,11 +3,11 @@
 import asyncio
 import logging
 import os
+import socket
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
 from dataclasses import replace
-from inspect import signature
 from typing import Any
 
 from pyumad import aio
@@ -40,13 +40,20 @@ class Host(ABC):
 def host(*, sim: Any = None, sim_host: str | int | None = None, **options: Any) -> Host:
     """The host that these options of `pyumad.open` mean."""
     # A mistake shows now, not when the first port appears.
-    signature(aio.open).bind(None, None, **options)
     Options(**{name: options[name] for name in options.keys() & Options._fields}).check()
     if sim is None:
         if sim_host is not None:
             raise OptionError("a simulated host needs a simulated fabric: give sim as well")
         return ThisHost(options)
     return SimulatedHost(sim, sim_host, options)
+
+
+def chosen(ports: dict[str, LocalPort], ca: str | None, port: int | None) -> dict[str, LocalPort]:
+    return {
+        device: local
+        for device, local in ports.items()
+        if ca in (None, local.ca) and port in (None, local.port)
+    }
 
 
 def unfit(local: LocalPort, ports: list[LocalPort]) -> str | None:
@@ -82,8 +89,10 @@ class ThisHost(Host):
             # Not the kernel's own events: those come before udev has set the file's permissions.
             monitor = pyudev.Monitor.from_netlink(pyudev.Context(), "udev")
             monitor.filter_by("infiniband_mad")
+            monitor.filter_by("infiniband")
             monitor.start()
-        except (ImportError, OSError) as error:  # a container may lack libudev, or netlink
+        except (ImportError, OSError, ValueError) as error:  # pyudev's word for EINVAL
+            # A container may lack libudev, or netlink.
             log.info("udev cannot be heard (%s), so only rescans will find new ports", error)
             monitor = None
         if monitor is None:
@@ -93,10 +102,15 @@ class ThisHost(Host):
         def receive() -> None:
             try:
                 device = monitor.poll(0)
-            except OSError:  # events were lost
+            except OSError:
+                # Events were lost. pyudev leaves ENOBUFS on the socket, where it would wake us
+                # for ever and hide all later events. Reading the error clears it.
+                with socket.socket(fileno=os.dup(monitor.fileno())) as netlink:
+                    netlink.getsockopt(socket.SOL_SOCKET, socket.SO_ERROR)
                 changed()
             else:
-                if device is not None and device.sys_name.startswith("umad"):
+                # A rename can hide a port from a scan, and only its adapter has an event for it.
+                if device is not None and ("umad" in device.sys_name or device.action == "move"):
                     changed()
 
         loop = asyncio.get_running_loop()

@@ -4,8 +4,10 @@ The SA knows ports, not processes, so nothing else tells a killed agent's member
 the kernel or of another program.
 """
 
+import errno
 import fcntl
 import json
+import os
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -24,7 +26,7 @@ _MAX_SIZE = 1 << 20
 
 
 class LedgerError(Error):
-    """The port's record belongs to another agent."""
+    """The agent cannot keep its record, and so must not start."""
 
 
 class Held(NamedTuple):
@@ -57,7 +59,7 @@ class Ledger:
                 "format": FORMAT,
                 "groups": {str(mgid): list(map(str, state)) for mgid, state in held.groups.items()},
                 "services": [
-                    {"id": f"{number:#018x}", "pkey": f"{pkey:#06x}"}
+                    {"service_id": f"{number:#018x}", "pkey": pkey}
                     for number, pkey in sorted(held.services)
                 ],
                 "events": held.events,
@@ -81,7 +83,7 @@ class Ledger:
                 for mgid, state in document["groups"].items()
             }
             services = [
-                ServiceRecord(service_id=int(service["id"], 16), pkey=int(service["pkey"], 16))
+                ServiceRecord(service_id=int(service["service_id"], 16), pkey=service["pkey"])
                 for service in document["services"]
             ]
             keys = frozenset((service.service_id, service.pkey) for service in services)
@@ -99,16 +101,31 @@ class Ledger:
             return Held()
 
 
+def make_runtime_dir(given: Path | None) -> Path:
+    own = os.environ.get("XDG_RUNTIME_DIR") if os.geteuid() else None
+    runtime_dir = given or Path(own or "/run", "pyumad")
+    try:
+        runtime_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
+        if not os.access(runtime_dir, os.W_OK | os.X_OK):
+            raise PermissionError(errno.EACCES, "it cannot be written")
+    except OSError as error:
+        raise LedgerError(
+            f"cannot keep the record of what is held in {runtime_dir} ({error.strerror}); "
+            "name another directory with --runtime-dir"
+        ) from None
+    return runtime_dir
+
+
 @contextmanager
-def ledger(folder: Path, local: LocalPort) -> Iterator[Ledger]:
+def ledger(runtime_dir: Path, local: LocalPort) -> Iterator[Ledger]:
     """The port's record, for one agent at a time. It goes by GUID, which outlasts a replug."""
     if local.port_guid is None:
         raise PortDownError(f"{local} has no GID, so the SA can hold nothing for it")
-    with open(folder / f"{local.port_guid}.lock", "w") as lock:
+    with open(runtime_dir / f"{local.port_guid}.lock", "w") as lock:
         try:
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
             raise LedgerError(
                 f"another agent serves {local}: it has locked {lock.name}. Stop that one first."
             ) from None
-        yield Ledger(folder / f"{local.port_guid}.held.json")
+        yield Ledger(runtime_dir / f"{local.port_guid}.held.json")

@@ -9,34 +9,28 @@ from contextlib import suppress
 from pathlib import Path
 
 from pyumad._port import AsyncPort
-from pyumad.agent._config import ConfigError, Sweeps, load
-from pyumad.agent._holder import Holder, entries
+from pyumad._toml import TOMLError
+from pyumad.agent._config import Sweeps
+from pyumad.agent._holder import Holder
 from pyumad.agent._hosts import log
-from pyumad.agent._ledger import ledger
+from pyumad.agent._ledger import ledger, make_runtime_dir
+from pyumad.agent._read_config import load
 from pyumad.agent._supervisor import FIRST_PAUSE, end
 from pyumad.agent._sweeper import sweep
-from pyumad.errors import OptionError
 
 _GLANCE = 1.0  # seconds between looks at what the library has restored
 
 
 class StockAgent:
-    def __init__(self, path: str | Path, runtime_folder: Path) -> None:
+    def __init__(self, path: str | Path, runtime_dir: Path | None) -> None:
         self._path = path
         self._config = load(path)
-        self._folder = runtime_folder
+        self._runtime_dir = make_runtime_dir(runtime_dir)
         self._reloads: set[asyncio.Event] = set()
         self._standings: dict[Holder, str] = {}
         self._status = ""
         self.left_behind = False
         """Whether it was stopped while the SA could not be told."""
-        try:
-            runtime_folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        except OSError as error:
-            raise OptionError(
-                f"cannot make {runtime_folder}, for the record of what is held "
-                f"({error.strerror}); name another with --runtime-folder"
-            ) from None
 
     def ready(self) -> None:
         """Not only once all is held: a port with no cable must not fail its unit."""
@@ -47,7 +41,7 @@ class StockAgent:
         notify("RELOADING=1", f"MONOTONIC_USEC={time.monotonic_ns() // 1000}")
         try:
             self._config = load(self._path)
-        except ConfigError as error:
+        except TOMLError as error:
             log.error("keeping the old configuration, because the new one is mistaken:\n%s", error)
         else:
             log.info("reloaded %s", self._path)
@@ -56,7 +50,7 @@ class StockAgent:
         notify("READY=1")
 
     async def __call__(self, port: AsyncPort) -> None:
-        with ledger(self._folder, port.local) as record:
+        with ledger(self._runtime_dir, port.local) as record:
             holder, reloaded = Holder(port, record), asyncio.Event()
             self._reloads.add(reloaded)
             try:
@@ -77,12 +71,19 @@ class StockAgent:
         clock = asyncio.get_running_loop().time
         sweeps: Sweeps | None = None
         sweepers: list[asyncio.Task[None]] = []
-        reloaded.set()
+        adapter, next_look = None, 0.0
         try:
             while True:
+                if next_look <= clock():
+                    next_look = clock() + self._config.verify_interval
+                    # rdma-core renames an adapter after its devices appear, so perhaps only now.
+                    if adapter != (adapter := port.local.ca):
+                        reloaded.set()
                 if reloaded.is_set():
                     reloaded.clear()
                     config, retry, pause = self._config.on(port.local), 0.0, FIRST_PAUSE
+                    if not (config.entries or config.counters):
+                        log.info("%s: %s has nothing for this port", holder, self._path)
                     if sweeps != (sweeps := config.counters):
                         await end(*sweepers)
                         sweepers = [asyncio.create_task(sweep(port, sweeps))] if sweeps else []
@@ -93,7 +94,7 @@ class StockAgent:
                     if sweeper.done():
                         sweeper.result()
                 holder.review()
-                self._standings[holder] = f"{holder} holds {holder.sound} of {len(entries(config))}"
+                self._standings[holder] = f"{holder} holds {holder.sound} of {len(config.entries)}"
                 self._tell_status()
                 with suppress(TimeoutError):
                     async with asyncio.timeout(min(_GLANCE, retry - clock())):

@@ -2,56 +2,24 @@
 
 import asyncio
 import math
-import signal
-from collections.abc import Awaitable, Callable, Coroutine
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
-from typing import Any
+from inspect import isawaitable
+from typing import Any, TypeAlias
 
 from pyumad._port import AsyncPort
-from pyumad.agent._hosts import Host, host, log, unfit
+from pyumad.agent._hosts import Host, chosen, log, unfit
 from pyumad.errors import DeviceRemovedError, Error, OptionError, PortError
 from pyumad.transport import LocalPort
 from pyumad.wire import PortState
 
-Agent = Callable[[AsyncPort], Awaitable[object]]
+AgentFunction: TypeAlias = Callable[[AsyncPort], Awaitable[object]]
+"""An agent: an `async def` that takes an open port."""
 
 RESCAN = 5.0
 FIRST_PAUSE, LONGEST_PAUSE = 1.0, 60.0
 _AWAITING_SM = 0.5  # seconds between scans while a link is up: no event tells that it is active
-
-
-async def serve(agent: Agent, /, *, rescan: float = RESCAN, **options: Any) -> None:
-    """Run `agent(port)` for each InfiniBand port of this host, until this is cancelled.
-
-    It starts once the port is active, and is cancelled when the port is removed. If it returns, the
-    port stays open with all that it holds. If it raises, the port is closed, and it starts again
-    after a pause that doubles from 1 s to 60 s.
-
-    udev tells of new ports, and a scan every `rescan` seconds finds the rest. `options` are those
-    of `pyumad.open`.
-    """
-    await Supervisor(host(**options), agent, rescan=rescan).serve()
-
-
-def run(agent: Agent, /, *, rescan: float = RESCAN, **options: Any) -> None:
-    """`serve` as a whole program. On SIGTERM or Ctrl-C it closes every port and returns."""
-    asyncio.run(until_signalled(serve(agent, rescan=rescan, **options)))
-
-
-async def until_signalled(work: Coroutine[Any, Any, None], seconds: float | None = None) -> None:
-    loop, task = asyncio.get_running_loop(), asyncio.create_task(work)
-
-    def stop() -> None:
-        loop.remove_signal_handler(signal.SIGINT)  # a second Ctrl-C does not wait for the SA
-        if not task.cancelling():
-            task.cancel()
-
-    for number in signal.SIGTERM, signal.SIGINT:
-        loop.add_signal_handler(number, stop)
-    if seconds is not None:
-        loop.call_later(seconds, stop)
-    with suppress(asyncio.CancelledError):
-        await task
+_AGENT_WANTED = "an agent is an `async def` that takes a port"
 
 
 async def end(*tasks: asyncio.Future[Any]) -> None:
@@ -75,19 +43,24 @@ class Supervisor:
     def __init__(
         self,
         host: Host,
-        agent: Agent,
+        agent: AgentFunction,
         *,
+        ca: str | None = None,
+        port: int | None = None,
         rescan: float = RESCAN,
-        wanted: Callable[[LocalPort], bool] = lambda local: True,
         fatal: tuple[type[Exception], ...] = (),
         on_stop: Callable[[], object] = lambda: None,
     ) -> None:
-        if not 0 < rescan < math.inf:
-            raise OptionError(f"rescan must be a number of seconds above 0, not {rescan}")
+        if not callable(agent):
+            raise OptionError(f"{_AGENT_WANTED}, not {agent!r}")
+        if not (isinstance(ca, str | None) and isinstance(port, int | None)):
+            raise OptionError(f"ca is an adapter's name and port a number, not {ca!r} and {port!r}")
+        if not (isinstance(rescan, int | float) and 0 < rescan < math.inf):
+            raise OptionError(f"rescan must be a number of seconds above 0, not {rescan!r}")
         self._host = host
         self._agent = agent
         self._rescan = rescan
-        self._wanted = wanted
+        self._ca, self._port = ca, port
         self._fatal = fatal
         self._on_stop = on_stop
         self._runs: dict[str, asyncio.Task[bool]] = {}
@@ -128,7 +101,7 @@ class Supervisor:
         """Start the agents that are due. True if a port only waits for the subnet manager."""
         self._pauses = {device: self._pauses[device] for device in self._pauses.keys() & ports}
         before, self._idle, linked = self._idle, {}, False
-        ours = [key for key, local in ports.items() if only in (None, key) and self._wanted(local)]
+        ours = ports.keys() & {only} if only else chosen(ports, self._ca, self._port).keys()
         if not (ours or self._runs):
             self._idle["no port"] = "waiting for one to appear"
         for device in ours:
@@ -171,13 +144,15 @@ class Supervisor:
         return True
 
 
-async def _until_removed(agent: Agent, port: AsyncPort) -> None:
+async def _until_removed(agent: AgentFunction, port: AsyncPort) -> None:
     """Run the agent, and wait on after its return. Raise if it fails while the port is there."""
     driver, stopping = port._driver, False
 
     async def live() -> None:
         try:
-            await agent(port)
+            if not isawaitable(begun := agent(port)):
+                raise OptionError(f"{_AGENT_WANTED}, but this one gave {begun!r}")
+            await begun
         except Exception as error:
             if not stopping:
                 raise

@@ -18,7 +18,7 @@ async def sweep(port: AsyncPort, sweeps: Sweeps) -> None:
     A snapshot says when it was taken. Metrics do not, so they are removed rather than left stale.
     """
     clock, local = asyncio.get_running_loop().time, port._driver.local
-    snapshot, metrics = (sweeps.folder / f"{local.port_guid}.{end}" for end in ("json", "prom"))
+    snapshot, metrics = (sweeps.output_dir / f"{local.port_guid}.{end}" for end in ("json", "prom"))
 
     def withdraw() -> None:
         with suppress(OSError):
@@ -35,7 +35,7 @@ async def sweep(port: AsyncPort, sweeps: Sweeps) -> None:
                     if sweeps.of == "fabric"
                     else port.counters(local.port_guid, port=local.port or None)
                 )
-                sweeps.folder.mkdir(parents=True, exist_ok=True)
+                sweeps.output_dir.mkdir(parents=True, exist_ok=True)
                 if "json" in sweeps.formats:
                     save(counters, snapshot)
                 if "prometheus" in sweeps.formats:

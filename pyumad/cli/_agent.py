@@ -5,17 +5,13 @@ import signal
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 
 from pyumad.cli._common import F, Settings, common_options, pass_settings, seconds
 from pyumad.cli._output import PARTIAL, complain, show_json
-from pyumad.errors import NoPortError, OptionError
+from pyumad.errors import AccessError, NoPortError, OptionError
 from pyumad.wire._names import printable
-
-if TYPE_CHECKING:
-    from pyumad.transport import LocalPort
 
 _CONFIG = "/etc/pyumad/agent.toml"
 
@@ -23,8 +19,8 @@ _CONFIG = "/etc/pyumad/agent.toml"
 def _serving_options(function: F) -> F:
     function = common_options()(function)
     function = click.option(
-        "--runtime-folder",
-        metavar="FOLDER",
+        "--runtime-dir",
+        metavar="DIR",
         type=click.Path(file_okay=False, path_type=Path),
         help="For the record of what is held. [default: /run/pyumad; with --sim, a temporary one]",
     )(function)
@@ -43,13 +39,13 @@ def command() -> None:
 @click.argument("device")
 @_serving_options
 @pass_settings
-def _run(settings: Settings, device: str, config: str, runtime_folder: Path | None) -> int:
+def _run(settings: Settings, device: str, config: str, runtime_dir: Path | None) -> int:
     """Serve one port until it is removed, or until SIGTERM. SIGHUP reloads the configuration.
 
     DEVICE is a umad device such as umad0, ADAPTER:PORT, or a port GUID. A simulated host's first
     port is umad0.
     """
-    return _serve(settings, device, config, runtime_folder, None)
+    return _serve(settings, device, config, runtime_dir, None)
 
 
 @command.command("watch")
@@ -61,16 +57,14 @@ def _run(settings: Settings, device: str, config: str, runtime_folder: Path | No
 )
 @_serving_options
 @pass_settings
-def _watch(
-    settings: Settings, rescan: float | None, config: str, runtime_folder: Path | None
-) -> int:
+def _watch(settings: Settings, rescan: float | None, config: str, runtime_dir: Path | None) -> int:
     """Serve every port as it comes and goes, where there is no systemd to start `agent run`.
 
     -C and -P limit it to some ports.
     """
     if settings.capture:
         raise OptionError("each port would overwrite the capture: use `pyumad agent run DEVICE`")
-    return _serve(settings, None, config, runtime_folder, rescan)
+    return _serve(settings, None, config, runtime_dir, rescan)
 
 
 @command.command("check")
@@ -79,47 +73,44 @@ def _watch(
 @pass_settings
 def _check(settings: Settings, file: str) -> None:
     """Name the key and the cause of each mistake in a configuration. It needs no device."""
-    from pyumad.agent._config import load
+    from pyumad.agent._read_config import load
 
     config = load(file)
-    groups = [str(group.mgid) for group in config.groups]
-    services = [f"{service.id:#018x}" for service in config.services]
-    extras = {"events": bool(config.events), "counters": bool(config.counters)}
     if settings.json:
-        show_json({"groups": groups, "services": services} | extras)
+        show_json(config.to_json())
     else:
-        counts = {"group": len(groups), "service": len(services)}
-        parts = [f"{count} {name}{'s' * (count != 1)}" for name, count in counts.items()]
-        print(f"{printable(file)} is good:", ", ".join([*parts, *filter(extras.get, extras)]))
+        print(f"{printable(file)} is good: {config}")
 
 
 def _serve(
-    settings: Settings, name: str | None, config: str, folder: Path | None, rescan: float | None
+    settings: Settings,
+    name: str | None,
+    config: str,
+    runtime_dir: Path | None,
+    rescan: float | None,
 ) -> int:
     # Until the agent can reload, a hang-up must not end it. It has yet to read the file anyway.
     with _hang_up_held() as hear_hang_up, ExitStack() as stack:
         import asyncio
         from tempfile import TemporaryDirectory
 
-        from pyumad.agent._hosts import host, unfit
+        from pyumad.agent._hosts import chosen, host, unfit
         from pyumad.agent._ledger import LedgerError
+        from pyumad.agent._port_names import find_device
         from pyumad.agent._stock import StockAgent, notify
-        from pyumad.agent._supervisor import RESCAN, Supervisor, until_signalled
-        from pyumad.errors import AccessError
+        from pyumad.agent._supervisor import RESCAN, Supervisor
+        from pyumad.agent._watch import until_signalled
 
-        if folder is None and settings.sim:  # a simulated port may have a real one's GUID
-            folder = Path(stack.enter_context(TemporaryDirectory(prefix="pyumad-agent-")))
-        agent = StockAgent(config, folder or _runtime_folder())
+        if runtime_dir is None and settings.sim:  # a simulated port may have a real one's GUID
+            runtime_dir = Path(stack.enter_context(TemporaryDirectory(prefix="pyumad-agent-")))
+        agent = StockAgent(config, runtime_dir)
         simulation = settings.simulation(realtime=True)
         here = host(sim=simulation, sim_host=settings.sim_host, **settings.options())
-
-        def wanted(local: "LocalPort") -> bool:
-            return settings.ca in (None, local.ca) and settings.port in (None, local.port)
 
         device = None
         if name is not None:
             ports = here.scan()
-            device = _device(name, {key: local for key, local in ports.items() if wanted(local)})
+            device = find_device(name, chosen(ports, settings.ca, settings.port))
             if cause := unfit(ports[device], list(ports.values())):
                 if not ports[device].mapped:
                     raise NoPortError(cause)
@@ -133,8 +124,9 @@ def _serve(
             supervisor = Supervisor(
                 here,
                 agent,
+                ca=settings.ca,
+                port=settings.port,
                 rescan=rescan or RESCAN,
-                wanted=wanted if device is None else lambda local: True,
                 fatal=(OptionError, AccessError, LedgerError) if device else (),
                 on_stop=lambda: notify("STOPPING=1"),
             )
@@ -144,30 +136,6 @@ def _serve(
         stack.enter_context(_logging_to_stderr())
         asyncio.run(until_signalled(serve(), settings.deadline))
     return PARTIAL if agent.left_behind else 0
-
-
-def _device(name: str, ports: "dict[str, LocalPort]") -> str:
-    from pyumad.agent._config import Ports, port_name
-
-    if (device := os.path.basename(name.rstrip("/")).lower()) in ports:
-        return device
-    try:
-        named = Ports(frozenset([port_name(name)]))
-        fitting = [device for device, local in ports.items() if named.include(local)]
-    except ValueError:
-        fitting = []
-    if len(fitting) == 1:
-        return fitting[0]
-    choices = ", ".join(f"{device} ({ports[device]})" for device in fitting or ports)
-    if fitting:
-        raise OptionError(f"{name} has several ports; choose from {choices}")
-    remedy = f"choose from {choices}" if ports else "there is none at all. Is ib_umad loaded?"
-    raise NoPortError(f"there is no umad device {name!r}; {remedy}")
-
-
-def _runtime_folder() -> Path:
-    own = os.environ.get("XDG_RUNTIME_DIR") if os.geteuid() else None
-    return Path(own or "/run", "pyumad")
 
 
 @contextmanager

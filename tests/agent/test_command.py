@@ -10,14 +10,14 @@ from pathlib import Path
 
 import pytest
 
-from pyumad.cli import run
 from pyumad.sim import Server
 from tests.rigs.agents import GPU1, members, services
+from tests.rigs.cli import pyumad
 from tests.rigs.ibsim import wait_until
 
 A, B = "ff12:1234::a", "ff12:1234::b"
 GROUP = '[[group]]\nmgid = "{}"\ncreate = true\n'
-EXTRAS = '[[service]]\nid = 7\nname = "disk"\nlease = "forever"\n[events]\n'
+EXTRAS = '[[service]]\nservice_id = 7\nname = "disk"\nlease = "forever"\n[events]\n'
 
 
 class Host(ExitStack):
@@ -34,7 +34,7 @@ class Host(ExitStack):
 
     def start(self, *arguments, preload=False, **variables):
         command = [sys.executable, "-m", "pyumad", "agent", *arguments, "--config", self.config]
-        command += ["--runtime-folder", self.folder / "run"]
+        command += ["--runtime-dir", self.folder / "run"]
         command += [] if preload else ["--sim", self.server.path, "--sim-host", "gpu1"]
         variables["NOTIFY_SOCKET"] = "@" + self.manager.getsockname()[1:].decode()
         base = self.server.environment("gpu1") if preload else os.environ
@@ -151,14 +151,15 @@ def test_a_stop_that_the_sa_does_not_hear_gives_status_3(host, sim):
     [
         (["run", "umad7"], "", 1, "no umad device 'umad7'; choose from umad0 (sim0 port 1)"),
         (["run", "issm0"], "", 1, "no umad device 'issm0'"),
-        (["run", "umad0"], "x = 1", 2, "x: there is no such key"),
-        (["watch", "--runtime-folder", "/dev/null/a"], "", 2, "name another with --runtime-folder"),
+        (["run", "umad0"], "x = 1", 1, "x: there is no such key"),
+        (["watch", "--runtime-dir", "/dev/null/a"], "", 1, "another directory with --runtime-dir"),
         (["watch", "--capture", "a.pcap"], "", 2, "agent run"),
         (["watch", "--timeout", "0"], "", 2, "the timeout must be above 0"),
         (["run", "SIM0:1", "--rmpp", "kmod"], "", 2, "does not serve"),
     ],
 )
-def test_a_mistake_ends_it_at_once(tmp_path, capsys, arguments, config, status, message):
+def test_a_mistake_ends_it_at_once(tmp_path, arguments, config, status, message):
     (path := tmp_path / "agent.toml").write_text(f"format = 1\n{config}")
-    assert run(["--sim", "demo", "agent", *arguments, "--config", str(path)]) == status
-    assert message in capsys.readouterr().err
+    result = pyumad("--sim", "demo", "agent", *arguments, "--config", path)
+    assert result.status == status
+    assert message in result.err

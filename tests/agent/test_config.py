@@ -1,54 +1,23 @@
-import json
+import os
+import threading
+from contextlib import suppress
+from pathlib import Path
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from pyumad.agent._config import Config, ConfigError, load
-from pyumad.cli import run
+from pyumad._toml import TOMLError
+from pyumad.agent._config import Config
+from pyumad.agent._read_config import load
 from pyumad.multicast import Policy, Rule
+from tests.rigs.capped import capped
+from tests.rigs.cli import pyumad
 
 GROUP = '[[group]]\nmgid = "ff12::1"\n'
-SERVICE = '[[service]]\nid = 1\nname = "a"\n'
+SERVICE = '[[service]]\nservice_id = 1\nname = "a"\n'
 RULE = "[[policy.rule]]\n"
-# Format 1 must be read for ever: add to this, and never change it.
-FORMAT_1 = """
-format = 1
-verify_interval = 2.5
-
-[[policy.rule]]
-prefix = "ff12:1234::/32"
-sl = 1
-
-[[group]]
-mgid = "FF12:1234::1"
-create = true
-state = ["full_member", "non_member"]
-mtu = ">1024"
-qkey = 0x1b
-fit = "all"
-ports = ["MLX5_0:1", "0x0002C90300A1B2C1"]
-
-[[group]]
-mgid = "239.1.2.3"
-force_leave = true
-
-[[service]]
-id = "0xF000000000000001"
-name = "scratch"
-pkey = 0x8001
-lease = "forever"
-data16 = [988, "0x10"]
-
-[events]
-traps = ["gid_in_service", 128]
-
-[counters]
-folder = "metrics"
-of = "fabric"
-interval = 30
-formats = "prometheus"
-"""
+EVERY_KEY = (Path(__file__).parents[1] / "stored/data/agent-1.toml").read_text()
 
 
 @pytest.fixture
@@ -61,32 +30,15 @@ def read(path, text):
     return load(path)
 
 
-def test_format_1_is_read(path):
-    config = read(path, FORMAT_1)
-    first, second = config.groups
-    assert config.verify_interval == 2.5
-    assert config.policy == Policy([Rule("ff12:1234::/32", sl=1)])
-    assert (str(first.mgid), first.create, first.state, first.fit) == ("ff12:1234::1", 1, 3, "all")
-    assert {name: str(value) for name, value in first.values} == {
-        "mtu": "greater than 1024",
-        "qkey": "27",
-    }
-    assert first.ports.names == {"mlx5_0:1", 0x0002C90300A1B2C1}
-    assert (str(second.mgid), second.force_leave) == ("ff12:401b:ffff::f01:203", True)  # RFC 4391
-    assert config.services[0][:6] == (0xF000000000000001, "scratch", 0x8001, None, (), (988, 16))
-    assert config.events.traps == {64, 128}
-    assert config.counters[:4] == (path.parent / "metrics", "fabric", 30, ("prometheus",))
-
-
 def test_holding_nothing_has_to_be_said_as_an_empty_file_may_be_half_written(path):
     assert read(path, "format = 1") == Config()
-    with pytest.raises(ConfigError, match="empty"):
+    with pytest.raises(TOMLError, match="empty"):
         read(path, "")
 
 
 def test_a_file_saved_on_windows_means_the_same(path):
-    clean = read(path, FORMAT_1)
-    path.write_bytes(FORMAT_1.replace("\n", "\r\n").encode("utf-8-sig"))
+    clean = read(path, EVERY_KEY)
+    path.write_bytes(EVERY_KEY.replace("\n", "\r\n").encode("utf-8-sig"))
     assert load(path) == clean
 
 
@@ -94,14 +46,13 @@ def test_a_policy_may_be_a_file_beside_it(path):
     path.with_name("site.toml").write_text("[[rule]]\nsl = 3\n")
     assert read(path, 'policy = "site.toml"').policy == Policy([Rule(sl=3)])
     path.with_name("site.toml").write_text("[[rule]]\nsl = 99\n")
-    with pytest.raises(ConfigError, match=r"agent.toml: policy: .*site.toml: rule\[1\].sl: "):
+    with pytest.raises(TOMLError, match=r"agent.toml: policy: .*site.toml: rule\[1\].sl: "):
         load(path)
 
 
 @pytest.mark.parametrize(
     ("text", "key", "cause"),
     [
-        ("format = 2\nnew = 1", "format", "reads format 1, not 2"),
         ("[[groups]]", "groups", "no such key; there are format, "),
         ('[group]\nmgid = "ff12::1"', "group", "[[group]], in double brackets"),
         ("[[events]]", "events", "single brackets"),
@@ -118,6 +69,10 @@ def test_a_policy_may_be_a_file_beside_it(path):
         (GROUP + 'state = "boss"', "group[1].state", "full_member"),
         (GROUP + 'fit = "all"', "group[1].fit", "needs create = true"),
         (GROUP + 'create = true\nstate = "non_member"', "group[1].create", "only a full member"),
+        (GROUP + 'create = true\nfit = "al"', "group[1].fit", '"all"'),
+        (GROUP + "verify_interval = 1", "group[1].verify_interval", "above the first section"),
+        (f'{GROUP}ports = "a:1"\n{GROUP}ports = "a"', "group[2]", "on the same ports"),
+        (GROUP + "ports = true", "group[1].ports", "a port GUID or a name"),
         (GROUP + "ports = 1", "group[1].ports", "a port GUID or a name"),
         (GROUP + "ports = []", "group[1].ports", "empty"),
         (GROUP + 'ports = "umad0"', "group[1].ports", "another port after a reboot"),
@@ -126,27 +81,31 @@ def test_a_policy_may_be_a_file_beside_it(path):
         (GROUP + 'mtu = ">2048"\n' + RULE + "mtu.max = 2048", "group[1].mtu", "at most 2048"),
         (GROUP + "sl = 2\n" + RULE + "sl = 1", "group[1].sl", "allows only 1"),
         (GROUP + RULE + "scope = 5", "group[1].mgid", "scope"),
-        ("[[service]]\nid = 1", "service[1].name", "missing"),
-        ('[[service]]\nid = -1\nname = "a"', "service[1].id", "-1"),
-        (f'[[service]]\nid = 1\nname = "{"a" * 65}"', "service[1].name", "64"),
+        ("[[service]]\nservice_id = 1", "service[1].name", "missing"),
+        ('[[service]]\nservice_id = -1\nname = "a"', "service[1].service_id", "-1"),
+        (f'[[service]]\nservice_id = 1\nname = "{"a" * 65}"', "service[1].name", "64"),
         (SERVICE + "lease = 1", "service[1].lease", 'at least 2, or "forever"'),
         (SERVICE + "pkey = 0x8000", "service[1].pkey", "names no partition"),
         (SERVICE + "data8 = [256]", "service[1].data8", "data8"),
         (SERVICE + "data64 = [1, 2, 3]", "service[1].data64", "at most 2"),
         (SERVICE + SERVICE, "service[2]", "service[1] is for service 0x1 too"),
         ('[events]\ntraps = ["fire"]', "events.traps", "no trap 'fire'"),
-        ("[counters]", "counters.folder", "missing"),
-        ('[counters]\nfolder = "a"\nof = "all"', "counters.of", "'port' or 'fabric'"),
-        ('[counters]\nfolder = "a"\nformats = ["csv"]', "counters.formats", "'json' or"),
-        pytest.param(GROUP * 1025, "group", "the limit is 1,024", id="too many"),
+        ("[counters]", "counters.output_dir", "missing"),
+        ('[counters]\noutput_dir = "a"\nof = "all"', "counters.of", "'port' or 'fabric'"),
+        ('[counters]\noutput_dir = "a"\nformats = ["csv"]', "counters.formats", "'json' or"),
     ],
 )
 def test_a_mistake_is_named_by_its_key_and_cause(path, text, key, cause):
-    with pytest.raises(ConfigError) as caught:
+    with pytest.raises(TOMLError) as caught:
         read(path, text)
     (line,) = str(caught.value).splitlines()
     assert line.startswith(f"{path}: {key}: ")
     assert cause in line
+
+
+def test_a_path_may_start_at_the_home(path, monkeypatch):
+    monkeypatch.setenv("HOME", "/home/me")
+    assert read(path, 'counters.output_dir = "~/a"').counters.output_dir == Path("/home/me/a")
 
 
 def test_a_group_may_differ_between_ports(path, observer):
@@ -179,26 +138,29 @@ SCALARS = st.sampled_from(
 @settings(max_examples=400)
 @given(st.data())
 def test_no_value_of_any_key_gives_a_traceback(tmp_path_factory, data):
-    lines = FORMAT_1.splitlines()
+    lines = EVERY_KEY.splitlines()
     number = data.draw(st.sampled_from([n for n, line in enumerate(lines) if " = " in line]))
     value = data.draw(SCALARS | st.lists(SCALARS, max_size=2).map(lambda v: f"[{','.join(v)}]"))
     key = lines[number].split()[0]
     lines[number] = f"{key} = {value}"
     try:
         read(tmp_path_factory.getbasetemp() / "mutant.toml", "\n".join(lines))
-    except ConfigError as error:
+    except TOMLError as error:
         assert "mutant.toml: " in str(error)  # noqa: PT017
 
 
-def test_check_lists_every_mistake_and_gives_status_2(path, capsys):
-    path.write_text(f'colour = 1\n{GROUP}sl = 99\nmtu = 3\n[[service]]\nname = "a"')
-    assert run(["agent", "check", str(path)]) == 2
-    keys = [line.split(": ") for line in capsys.readouterr().err.splitlines()]
-    assert [parts[parts.index(str(path)) + 1] for parts in keys] == [
+def test_check_lists_every_mistake_and_gives_status_1(path):
+    path.write_text(f'colour = 1\n{GROUP}sl = 99\nmtu = 3\n{SERVICE * 3}[[service]]\nname = "a"')
+    status, _, err = pyumad("agent", "check", path)
+    lines = [line.split(": ") for line in err.splitlines()]
+    assert status == 1
+    assert [parts[parts.index(str(path)) + 1] for parts in lines] == [
         "colour",
         "group[1].sl",
         "group[1].mtu",
-        "service[1].id",
+        "service[4].service_id",
+        "service[2]",
+        "service[3]",
     ]
 
 
@@ -206,16 +168,47 @@ def test_check_lists_every_mistake_and_gives_status_2(path, capsys):
     ("content", "cause"),
     [(None, "No such file"), (b"a = ", "not valid TOML"), ("a = 1".encode("utf-16"), "not UTF-8")],
 )
-def test_check_names_a_file_that_cannot_be_read(path, capsys, content, cause):
+def test_check_names_a_file_that_cannot_be_read(path, content, cause):
     if content:
         path.write_bytes(content)
-    assert run(["agent", "check", str(path)]) == 2
-    assert cause in capsys.readouterr().err
+    status, _, err = pyumad("agent", "check", path)
+    assert (status, cause in err) == (1, True)
 
 
-def test_check_says_what_a_good_file_holds(path, capsys):
-    path.write_text(FORMAT_1)
-    assert run(["agent", "check", str(path)]) == 0
-    assert capsys.readouterr().out.endswith("is good: 2 groups, 1 service, events, counters\n")
-    assert run(["agent", "check", str(path), "--json"]) == 0
-    assert json.loads(capsys.readouterr().out)["services"] == ["0xf000000000000001"]
+def test_check_says_what_a_good_file_holds(path):
+    path.write_text(EVERY_KEY)
+    summary = f"{path} is good: 2 groups, 2 services, events, counters\n"
+    assert pyumad("agent", "check", path) == (0, summary, "")
+    assert pyumad("agent", "check", path, "--json").json == {
+        "mgids": ["ff12:1234::1", "ff12:401b:ffff::f01:203"],
+        "service_ids": ["0xf000000000000001", "0x0000000000000002"],
+        "logs_events": True,
+        "writes_counters": True,
+    }
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        pytest.param("#" * (1 << 20) + "\n", "limit of 1 MiB", id="size"),
+        pytest.param('policy = "/dev/zero"', "limit of 1 MiB", id="endless policy"),
+        pytest.param(GROUP * 1025, "the limit is 1,024", id="groups"),
+        pytest.param(SERVICE * 1025, "the limit is 1,024", id="services"),
+    ],
+)
+def test_a_file_past_a_limit_is_refused_quickly(path, text, cause):
+    path.write_text(text)
+    status, _, err = capped("agent", "check", path)
+    assert (status, cause in err) == (1, True), err
+
+
+def test_an_endless_pipe_is_refused_quickly(path):
+    def fill():
+        with suppress(BrokenPipeError), open(path, "wb", buffering=0) as pipe:
+            while True:
+                pipe.write(GROUP.encode() * 1000)
+
+    os.mkfifo(path)
+    threading.Thread(target=fill, daemon=True).start()
+    status, _, err = capped("agent", "check", path)
+    assert (status, "limit of 1 MiB" in err) == (1, True), err

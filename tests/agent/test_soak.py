@@ -15,13 +15,13 @@ from tests.rigs.agents import GPU1, LOGIN, SM_KEY, members, services, serving, u
 CYCLES, WARM_UP = 200, 20
 A, B = "ff12:1234::a", "ff12:1234::b"
 # RMPP remembers each finished transfer for 40 s, which in so short a run would look like a leak.
-FORGETFUL = {"rmpp": "user", "rmpp_limits": Limits(remembered=8)}
+FORGETFUL = {"rmpp": "user", "rmpp_limits": Limits(finished_transfers=8)}
 CONFIG = f"""
 verify_interval = 0.1
 group = [{{ mgid = "{A}", create = true }}, {{ mgid = "{B}", create = true }}]
-service = [{{ id = 7, name = "disk" }}]
+service = [{{ service_id = 7, name = "disk" }}]
 events = {{}}
-counters = {{ folder = "out", interval = 0.1 }}
+counters = {{ output_dir = "out", interval = 0.1 }}
 """
 
 

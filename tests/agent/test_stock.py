@@ -2,10 +2,12 @@
 
 import asyncio
 import json
+from dataclasses import replace
 
 import pytest
 
 import pyumad
+from pyumad.agent import _ledger
 from pyumad.agent._stock import StockAgent
 from pyumad.fabric import load_counters
 from pyumad.wire import MCMemberRecord, Method
@@ -13,7 +15,7 @@ from tests.rigs.agents import GPU1, members, services, serving, until
 
 A, B, BROADCAST = "ff12:1234::a", "ff12:1234::b", "ff12:401b:ffff::ffff:ffff"
 GUID = "0x0000000000100003"
-SERVICE = '[[service]]\nid = 7\nname = "{}"\nlease = "forever"\n'
+SERVICE = '[[service]]\nservice_id = 7\nname = "{}"\nlease = "forever"\n'
 
 
 def group(mgid, more="create = true"):
@@ -77,7 +79,7 @@ async def test_it_holds_what_is_configured_and_gives_it_up_at_the_end(site, sim,
         assert json.loads(site.record.read_text()) == {
             "format": 1,
             "groups": {A: ["full_member"]},
-            "services": [{"id": "0x0000000000000007", "pkey": "0xffff"}],
+            "services": [{"service_id": "0x0000000000000007", "pkey": 65535}],
             "events": True,
         }
     assert (members(observer), services(observer), len(observer.sa.subscriptions())) == ([], [], 0)
@@ -200,7 +202,7 @@ async def test_only_the_recorded_bits_are_reclaimed_and_a_wanted_group_is_never_
 
 
 async def test_a_recorded_service_that_is_still_wanted_is_not_left_on_record(site, sim, observer):
-    site.leave_record(services=[{"id": "0x7", "pkey": "0xffff"}], events=True)
+    site.leave_record(services=[{"service_id": "0x7", "pkey": 0xFFFF}], events=True)
     config = SERVICE.format("disk") + SERVICE.replace("7", "8").format("tape") + "[events]"
     with sim.faults.drop(lambda frame: b"tape" in bytes(frame.mad), count=1) as lost:
         async with serving(site.agent(config), sim):
@@ -229,11 +231,31 @@ async def test_a_damaged_record_is_reported_and_stops_nothing(site, sim, observe
     assert "is damaged" in log.text
 
 
-async def test_a_record_of_a_later_format_is_left_alone(site, sim, log):
-    site.leave_record(format=2)
+async def test_an_endless_record_is_read_only_to_its_limit(site, sim, observer, log):
+    site.record.parent.mkdir()
+    site.record.symlink_to("/dev/zero")
     async with serving(site.agent(group(A)), sim):
-        await until(lambda: "has format 2, and this pyumad reads 1" in log.text)
-    assert json.loads(site.record.read_text())["format"] == 2
+        await until(lambda: members(observer))
+    assert "is damaged" in log.text
+
+
+async def test_the_record_is_not_written_again_for_each_entry(site, sim, observer, monkeypatch):
+    writes, write = [], _ledger.write_atomically
+    monkeypatch.setattr(_ledger, "write_atomically", lambda *given: writes.append(write(*given)))
+    async with serving(site.agent("".join(group(f"ff12::{n}") for n in range(20))), sim):
+        await until(lambda: len(members(observer)) == 20)
+        assert len(writes) == 1
+
+
+async def test_a_section_applies_once_the_adapter_is_given_its_name(
+    site, sim, observer, log, monkeypatch
+):
+    local = pyumad.AsyncPort.local.fget
+    renamed = property(lambda port: replace(local(port), ca="ibp1s0"))
+    async with serving(site.agent(group(A, 'create = true\nports = "ibp1s0"')), sim):
+        await until(lambda: "agent.toml has nothing for this port" in log.text)
+        monkeypatch.setattr(pyumad.AsyncPort, "local", renamed)
+        await until(lambda: members(observer) == [(A, GPU1, 1)])
 
 
 async def test_the_chosen_events_are_logged(site, sim, log):
@@ -249,7 +271,7 @@ async def test_the_chosen_events_are_logged(site, sim, log):
 async def test_counters_are_published_and_the_metrics_go_when_it_stops(site, sim, of, ports):
     snapshot, metrics = (site.folder / f"out/{GUID}.{end}" for end in ("json", "prom"))
     line = 'infiniband_port_symbol_errors_total{guid="0x0000000000100002",port="1"} 5\n'
-    config = f'[counters]\nfolder = "out"\ninterval = 0.1\nof = "{of}"'
+    config = f'[counters]\noutput_dir = "out"\ninterval = 0.1\nof = "{of}"'
     async with serving(site.agent(config), sim):
         await until(metrics.exists)
         sim.set_counters("gpu1", symbol_errors=5)
@@ -261,7 +283,7 @@ async def test_counters_are_published_and_the_metrics_go_when_it_stops(site, sim
 
 async def test_metrics_are_withdrawn_while_the_port_is_down(site, sim):
     metrics = site.folder / f"{GUID}.prom"
-    async with serving(site.agent('[counters]\nfolder = "."\ninterval = 0.1'), sim):
+    async with serving(site.agent('[counters]\noutput_dir = "."\ninterval = 0.1'), sim):
         await until(metrics.exists)
         sim.cut("gpu1")
         await until(lambda: not metrics.exists())
@@ -270,7 +292,7 @@ async def test_metrics_are_withdrawn_while_the_port_is_down(site, sim):
 
 
 async def test_a_folder_that_cannot_be_written_costs_no_membership(site, sim, observer, log):
-    config = group(A) + '[counters]\nfolder = "agent.toml"\ninterval = 0.1'
+    config = group(A) + '[counters]\noutput_dir = "agent.toml"\ninterval = 0.1'
     async with serving(site.agent(config), sim):
         await until(lambda: "cannot write counters" in log.text and members(observer))
         await asyncio.sleep(0.3)

@@ -1,4 +1,5 @@
 import asyncio
+import inspect
 import re
 import signal
 import subprocess
@@ -8,7 +9,7 @@ from pathlib import Path
 import pytest
 
 import pyumad
-from pyumad.agent import _supervisor, serve
+from pyumad.agent import OpenOptions, _supervisor, watch, watch_async
 from pyumad.errors import OptionError, UnknownNodeError
 from pyumad.sim import Server, Simulation
 from tests.rigs.agents import GPU1, members, serving, until
@@ -67,7 +68,10 @@ async def test_a_pulled_cable_does_not_end_it(sim):
         assert lives == ["began"]
 
 
-async def test_each_port_of_a_host_has_its_own_agent(tmp_path):
+@pytest.mark.parametrize(
+    ("limit", "served"), [({}, [1, 2]), ({"ca": "sim0", "port": 2}, [2]), ({"ca": "mlx5_0"}, [])]
+)
+async def test_each_chosen_port_of_a_host_has_its_own_agent(tmp_path, log, limit, served):
     topology = tmp_path / "two.topo"
     topology.write_text(
         'Switch 8 "s"\n[1] "h"[1]\n[2] "h"[2]\n\nHca 2 "h"\n[1] "s"[1]\n[2] "s"[2]\n'
@@ -77,8 +81,10 @@ async def test_each_port_of_a_host_has_its_own_agent(tmp_path):
     async def agent(port):
         numbers.append(port.local.port)
 
-    async with serving(agent, topology, "h"):
-        await until(lambda: sorted(numbers) == [1, 2])
+    async with serving(agent, topology, "h", **limit):
+        await until(lambda: numbers or "waiting for one to appear" in log.text)
+        await until(lambda: len(numbers) >= len(served))
+    assert sorted(numbers) == served
 
 
 async def test_what_a_returned_agent_opened_is_held_until_the_end(sim, observer):
@@ -190,13 +196,36 @@ async def test_an_idle_agent_leaves_a_virtual_clock_alone():
         ({"rescan": 0}, OptionError),
         ({"timeout": -1}, OptionError),
         ({"sim_host": "gpu1"}, OptionError),
-        ({"timeuot": 1}, TypeError),
+        ({"timeuot": 1}, OptionError),
+        ({"rescan": "5"}, OptionError),
+        ({"port": "1"}, OptionError),
+        ({"capture": "each.pcap"}, OptionError),
         ({"sim": "demo", "sim_host": "nobody"}, UnknownNodeError),
     ],
 )
 async def test_a_mistaken_option_is_refused_at_once(options, error):
     with pytest.raises(error):
-        await asyncio.wait_for(serve(Lives(), **options), 30)
+        await asyncio.wait_for(watch_async(Lives(), **options), 30)
+
+
+def test_the_options_are_those_of_open_that_can_hold_for_every_port():
+    others = inspect.signature(pyumad.open).parameters.keys() - OpenOptions.__annotations__
+    assert others == {"ca", "port", "deadline", "capture", "capture_keys"}
+    assert OpenOptions.__annotations__.keys() < inspect.signature(pyumad.open).parameters.keys()
+
+
+async def test_what_is_no_agent_is_refused_with_what_to_give(sim, log):
+    with pytest.raises(OptionError, match="async def"):
+        await watch_async("umad0", sim=sim)
+    async with serving(lambda port: None, sim):
+        await until(lambda: "`async def` that takes a port, but this one gave None" in log.text)
+
+
+async def test_the_blocking_watch_names_the_other_where_it_cannot_run():
+    with pytest.raises(OptionError, match="await watch_async"):
+        watch(Lives())
+    with pytest.raises(OptionError, match="await watch_async"):
+        await asyncio.to_thread(watch, Lives())
 
 
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT])

@@ -4,14 +4,17 @@ import asyncio
 import json
 import re
 import shutil
+import socket
 import subprocess
 import sys
 from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
+import pyudev
 
 import pyumad
+from pyumad.agent._hosts import ThisHost
 from tests.rigs.guest._kernel import ROOT
 from tests.rigs.guest.fabric import TIMEOUT, AttachedFabric
 from tests.rigs.guest.system import load, sh, umad_device, unload, until
@@ -31,12 +34,12 @@ create = true
 mtu = 2048
 
 [[service]]
-id = 0x77
+service_id = 0x77
 name = "scratch"
 lease = "forever"
 
 [counters]
-folder = "/var/lib/pyumad"
+output_dir = "/var/lib/pyumad"
 """
 # The agent's Python may be in a home or in /tmp, which the unit hides. No journal runs here, and
 # the emulated CPU is slow.
@@ -227,7 +230,7 @@ def test_udev_events_alone_start_and_end_a_coroutine_which_survives_a_rename(sit
                 news.put_nowait(f"-{host}")
 
         ports = {}
-        serving = asyncio.create_task(pyumad.agent.serve(agent, rescan=3600, timeout=TIMEOUT))
+        serving = asyncio.create_task(pyumad.agent.watch_async(agent, rescan=3600, timeout=TIMEOUT))
         async with asyncio.timeout(120):
             assert {await news.get(), await news.get()} == {"+login", "+storage1"}
             for _ in range(3):
@@ -242,6 +245,35 @@ def test_udev_events_alone_start_and_end_a_coroutine_which_survives_a_rename(sit
         serving.cancel()
         await asyncio.wait([serving])
 
+    asyncio.run(main())
+
+
+def test_udev_is_heard_again_after_events_were_lost(site, udev, monkeypatch):
+    start, calls = pyudev.Monitor.start, []
+
+    def start_small(monitor):
+        start(monitor)
+        with socket.fromfd(monitor.fileno(), socket.AF_NETLINK, socket.SOCK_RAW) as netlink:
+            netlink.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 1)
+
+    async def wakings(events):
+        """The loop is held up meanwhile, so that the events queue."""
+        calls.clear()
+        for _ in range(events):
+            Path("/sys/class/infiniband_mad", site.device("login").name, "uevent").write_text(
+                "change"
+            )
+        sh("udevadm", "settle")
+        for _ in range(100):
+            await asyncio.sleep(0)
+        return len(calls)
+
+    async def main():
+        with ThisHost({}).events(lambda: calls.append(1)):
+            assert 1 < await wakings(10) < 10  # those that fitted, and once for the loss
+            assert await wakings(1) == 1
+
+    monkeypatch.setattr(pyudev.Monitor, "start", start_small)
     asyncio.run(main())
 
 

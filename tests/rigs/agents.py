@@ -4,7 +4,7 @@ import asyncio
 import inspect
 from contextlib import asynccontextmanager
 
-from pyumad.agent import serve
+from pyumad.agent import watch_async
 from pyumad.agent._supervisor import end
 
 LOGIN, GPU1 = "fe80::10:1", "fe80::10:3"
@@ -21,7 +21,7 @@ async def until(condition, *, patience=60):
 @asynccontextmanager
 async def serving(agent, simulation, host="gpu1", **options):
     options = {"rescan": 0.01, "timeout": 0.1} | options
-    task = asyncio.create_task(serve(agent, sim=simulation, sim_host=host, **options))
+    task = asyncio.create_task(watch_async(agent, sim=simulation, sim_host=host, **options))
     try:
         yield
     finally:
