@@ -28,7 +28,7 @@ from pyumad.wire._values import MAX_UNICAST_LID, NodeType
 # A subnet has no more LIDs than this. A faulty node that invents GUIDs must not keep us for ever.
 MAX_NODES = MAX_UNICAST_LID
 
-_HOPS = [bytes([number]) for number in range(256)]
+_HERE = DirectedRoute()
 _NODE_TYPES = frozenset(NodeType)
 _SWITCH, _QDR = NodeType.SWITCH, LinkSpeed.QDR
 _GUID, _LOCAL_PORT = (NodeInfo.field("node_guid"),), (NodeInfo.field("local_port"),)
@@ -48,7 +48,7 @@ class _Discovery:
         self.modes: dict[NodePort, Mode] = {}  # of the ports that are up
         self.routes: dict[NodePort, DirectedRoute] = {}  # to each port of a CA or router
         self.port0: dict[Node, PortInfo] = {}
-        self.problems: list[tuple[NodePort, Cause, str, bytes]] = []  # worded once names are known
+        self.problems: list[tuple[NodePort, Cause, str, DirectedRoute]] = []  # worded later
         self.dead_ends: list[tuple[NodePort, RequestError]] = []
 
         self.neighbour = Question(NodeInfo, self._probes, self._on_neighbours, self._on_dead_end)
@@ -64,9 +64,9 @@ class _Discovery:
         info = await self.smp.get(NodeInfo, DirectedRoute())
         if fault := fault_in(info, entered=False):
             raise PortDownError(f"{driver.local} cannot be used: its NodeInfo {fault}")
-        node = self._add_node(info, b"")
+        node = self._add_node(info, _HERE)
         origin = fabric.origin = (
-            node.ports[0] if node.is_switch else self._add_port(node, info, b"")
+            node.ports[0] if node.is_switch else self._add_port(node, info, _HERE)
         )
         self._ask_about([node], [origin])
         await self.sweep.run()
@@ -133,11 +133,11 @@ class _Discovery:
     def _go_through(self, ports: list[NodePort]) -> None:
         near = []
         for port in filterfalse(self.far_ends.__contains__, ports):  # but not the way we came in
-            if len(port.node.route or b"") < MAX_HOPS:
+            if len(port.node.route or _HERE) < MAX_HOPS:
                 near.append(port)
             else:
                 message = f"what lies behind {{}} is over {MAX_HOPS} hops away, too far for a route"
-                self.problems.append((port, "too_far", message, port.node.route or b""))
+                self.problems.append((port, "too_far", message, port.node.route or _HERE))
         self.sweep.ask(self.neighbour, near)
 
     # Answers
@@ -181,20 +181,20 @@ class _Discovery:
             return True
         return False
 
-    def _add_node(self, info: NodeInfo, route: bytes) -> Node:
+    def _add_node(self, info: NodeInfo, route: DirectedRoute) -> Node:
         node = self.fabric.add_node(info.node_guid, info.node_type, None, info.port_count)
         node.system_image_guid = info.system_image_guid or None
         node.vendor_id, node.device_id = info.vendor_id, info.device_id
-        node.route = bytes.__new__(DirectedRoute, route)
+        node.route = route
         if node.type is _SWITCH:
             node.ports[0].port_guid = info.port_guid or None
             numbers = range(1, node.port_count + 1)
             node.ports.update(zip(numbers, map(NodePort, repeat(node), numbers), strict=True))
         return node
 
-    def _add_port(self, node: Node, info: NodeInfo, route: bytes) -> NodePort:
+    def _add_port(self, node: Node, info: NodeInfo, route: DirectedRoute) -> NodePort:
         if node.ports:  # the node's own route leads to another of its ports
-            self.routes[node.port(info.local_port)] = DirectedRoute(route)
+            self.routes[node.port(info.local_port)] = route
         port = node.port(info.local_port)
         port.port_guid = info.port_guid or None
         return port
@@ -292,12 +292,12 @@ class _Discovery:
         for port in self.fabric.end_ports:
             if port.port_guid and (other := owners.setdefault(port.port_guid, port)) is not port:
                 message = f"{{}} has the port GUID {port.port_guid!r}, and so has {other}"
-                self.problems.append((port, "duplicate_guid", message, port.node.route or b""))
+                self.problems.append((port, "duplicate_guid", message, port.node.route or _HERE))
         self.fabric.failures += [
             Failure(
                 cause,
                 text.replace("{}", str(port), 1),
-                DirectedRoute(route),
+                route,
                 port.node.guid,
                 port.number,
             )
@@ -305,8 +305,8 @@ class _Discovery:
         ]
 
 
-def _through(port: NodePort) -> bytes:
-    return (port.node.route or b"") + _HOPS[port.number]
+def _through(port: NodePort) -> DirectedRoute:
+    return (port.node.route or _HERE).then(port.number)
 
 
 def _best(a: Mode | None, b: Mode | None) -> Mode:

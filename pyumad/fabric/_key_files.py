@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from pyumad.fabric._errors import TopologyFileError
 from pyumad.fabric._files import Path, read_text
-from pyumad.smp._m_keys import MKeys, Neighbours, parse_key
+from pyumad.smp._m_keys import MKeys, Neighbors, parse_key
 from pyumad.wire._values import GUID
 
 
@@ -46,20 +46,20 @@ def load_m_keys(path: Path, *, default: int = 0) -> MKeys:
     if not keys:
         raise TopologyFileError(name, None, "it holds no keys")
     default = keys.pop(0, default)
-    return MKeys(keys, default=default, neighbours=_neighbours(name) if keys else None)
+    return MKeys(keys, default=default, neighbors=_neighbors(name) if keys else None)
 
 
-def _neighbours(beside: str) -> Neighbours:
+def _neighbors(beside: str) -> Neighbors:
     path = os.path.join(os.path.dirname(beside), "neighbors")
-    neighbours: dict[tuple[int, int], int] = {}
+    neighbors: dict[tuple[int, int], int] = {}
     for number, words in _lines(path) if os.path.exists(path) else ():
         try:
             (near, port), (far, _) = (word.split(":") for word in words)
-            neighbours[GUID(near), int(port)] = GUID(far)
+            neighbors[GUID(near), int(port)] = GUID(far)
         except ValueError:
             cause = "expected GUID:PORT GUID:PORT, as OpenSM writes it"
             raise TopologyFileError(path, number, cause) from None
-    return neighbours
+    return neighbors
 
 
 def _lines(path: Path) -> Iterator[tuple[int, list[str]]]:

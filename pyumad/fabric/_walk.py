@@ -20,7 +20,7 @@ from pyumad.fabric._trace_errors import (
 )
 from pyumad.pma._client import AsyncPMAClient
 from pyumad.sa._client import AsyncSAClient
-from pyumad.smp._client import KEY_ADVICE, AsyncSMPClient
+from pyumad.smp._client import WRONG_KEY, AsyncSMPClient
 from pyumad.smp._route import MAX_HOPS, DirectedRoute
 from pyumad.wire._common_attributes import ClassPortInfo
 from pyumad.wire._link import FDR10_VENDORS, LinkSpeed, LinkWidth
@@ -97,8 +97,7 @@ class Walk:
         try:
             return (await self.visit(DirectedRoute())).end_port
         except NoAnswerError as error:
-            message = f"{self.smp._driver.local} ignores SMPs: the M_Key is wrong or missing."
-            raise LockedNodeError(f"{message} {KEY_ADVICE}", request=error.request) from None
+            raise LockedNodeError(str(error), request=error.request) from None
 
     async def visit(self, route: DirectedRoute) -> NodePort:
         """The port that `route` enters its last node by."""
@@ -142,7 +141,7 @@ class Walk:
         route = self.route_to(port)
         try:
             if route and not port.node.is_switch:  # a host forwards nothing, so step back instead
-                far = (await self.visit(DirectedRoute(route[:-1]))).node.port(route[-1])
+                far = (await self.visit(route[:-1])).node.port(route[-1])
             elif len(route) < MAX_HOPS:
                 far = await self.visit(route.then(port.number))
             else:
@@ -168,8 +167,7 @@ class Walk:
                 "It has hung, or it wants an M_Key that was not given."
             )
         return LockedNodeError(
-            f"the node behind {port}, at LID {lid}, is alive and ignores SMPs: "
-            f"the M_Key is wrong or missing. {KEY_ADVICE}",
+            f"the node behind {port}, at LID {lid}, is alive and ignores SMPs: {WRONG_KEY}",
             request=error.request,
         )
 

@@ -13,6 +13,7 @@ from pyumad.engine._wording import Wording
 from pyumad.errors import MKeyError, NoAnswerError, OptionError, RequestError
 from pyumad.smp._m_keys import MKeys
 from pyumad.smp._requests import build
+from pyumad.smp._route import DirectedRoute
 from pyumad.transport._registration import Registration
 from pyumad.wire import DirectedSmp, Mad, ManagementClass, Method, Record, SmpHeader
 from pyumad.wire._headers import SMP_DATA_SIZE
@@ -22,12 +23,10 @@ if TYPE_CHECKING:
 
 R = TypeVar("R", bound=Record)
 
-_SA_RECORDS = "pyumad.wire._sa_records"  # by name, so that SMPs need not import them
+# Their attribute numbers mean something else in an SMP. By name, so that SMPs need not import them.
+_OF_OTHER_CLASSES = {f"pyumad.wire._{name}" for name in ("sa_records", "pma_attributes")}
 
-Target = int | bytes
-"""A LID, or a `DirectedRoute`."""
-
-KEY_ADVICE = "Give the right one: m_key=, or --m-key-file with OpenSM's guid2mkey."
+WRONG_KEY = "the M_Key is wrong or missing. Give the right one with m_key= (--m-key-file)."
 
 
 class _SmpWording(Wording):
@@ -40,13 +39,20 @@ class _SmpWording(Wording):
     def silence(self, request: Mad) -> str:
         if request.header.management_class == ManagementClass.SMP:
             return (
-                "No node has that LID, or it is down, or it wants an M_Key. "
+                "No node has that LID, or it is down, or the M_Key is wrong or missing. "
                 "A directed route works without an SM, and on XDR nodes."
             )
         return (
-            "A link on the route is down, or the node is dead or wants an M_Key. "
+            "A link on the route is down, or the node is dead, or the M_Key is wrong or missing. "
             "The first hop must be this port's own number."
         )
+
+    def error(self, request: Mad, *rest: Any, **options: Any) -> RequestError:
+        error = super().error(request, *rest, **options)
+        directed = request.header.management_class == ManagementClass.DIRECTED_SMP
+        if type(error) is NoAnswerError and directed and not request.view(DirectedSmp).hop_count:
+            return MKeyError(f"this port's own node ignores SMPs: {WRONG_KEY}", request=request)
+        return error
 
 
 def _keying(driver: Driver, sa_table: SATable) -> tuple[int, Callable[..., Channel]]:
@@ -74,54 +80,67 @@ class AsyncSMPClient:
         self._by_route = channel(driver, Registration(ManagementClass.DIRECTED_SMP, 1), wording)
 
     async def get(
-        self, kind: type[R], target: Target, *, modifier: int = 0, m_key: int | None = None
+        self,
+        kind: type[R],
+        destination: int | DirectedRoute,
+        *,
+        modifier: int = 0,
+        m_key: int | None = None,
     ) -> R:
         """One attribute of the node at a LID or at the end of a `DirectedRoute`."""
-        (request,), directed = self._build(Method.GET, kind, (target,), modifier, m_key)
+        (request,), directed = self._build(Method.GET, kind, (destination,), modifier, m_key)
         record: R = only(await self._exchange(directed, m_key)([request], kind))
         return record
 
     async def get_many(
         self,
         kind: type[R],
-        targets: Sequence[Target],
+        destinations: Sequence[int | DirectedRoute],
         *,
         modifier: int | Sequence[int] = 0,
         m_key: int | Sequence[int] | None = None,
     ) -> list[R | RequestError]:
-        """That attribute of each target, or the error, in order. Dead nodes time out together.
+        """That attribute of each node, or the error, in order. Dead nodes time out together.
 
-        The targets are all LIDs or all routes. A sequence gives each its own modifier or key.
+        The destinations are all LIDs or all routes. A sequence gives each its own modifier or key.
         """
-        requests, directed = self._build(Method.GET, kind, targets, modifier, m_key)
+        if isinstance(destinations, int | DirectedRoute):
+            raise OptionError("get_many takes a list of destinations; for one, use get")
+        requests, directed = self._build(Method.GET, kind, destinations, modifier, m_key)
         if 0 < directed < len(requests):
-            raise OptionError("the targets of one batch must be all LIDs or all routes")
+            raise OptionError("the destinations of one batch must be all LIDs or all routes")
         return await self._exchange(directed, m_key)(requests, kind, overlap=True)
 
     async def set(
-        self, record: R, target: Target, *, modifier: int = 0, m_key: int | None = None
+        self,
+        record: R,
+        destination: int | DirectedRoute,
+        *,
+        modifier: int = 0,
+        m_key: int | None = None,
     ) -> R:
         """Write a whole attribute, and give it as the node now has it."""
-        (request,), directed = self._build(Method.SET, type(record), (target,), modifier, m_key)
+        (request,), directed = self._build(
+            Method.SET, type(record), (destination,), modifier, m_key
+        )
         request.write(SmpHeader.SIZE, record)
         try:
             stored: R = only(await self._exchange(directed, m_key)([request], type(record)))
         except NoAnswerError:
-            if not await self._rejects(target, request.view(SmpHeader).m_key):
+            if not await self._rejects(destination, request.view(SmpHeader).m_key):
                 raise
             subject = _SmpWording().subject(request, type(record))
             raise MKeyError(
-                f"{subject} failed: the node answers a Get and ignores the Set, because the M_Key "
-                f"is wrong or missing. {KEY_ADVICE}",
+                f"{subject} failed: the node answers a Get and ignores the Set, so {WRONG_KEY}",
                 request=request,
             ) from None
         return stored
 
-    async def _rejects(self, target: Target, key: int) -> bool:
+    async def _rejects(self, destination: int | DirectedRoute, key: int) -> bool:
         """Whether a node that still answers Gets is known to hold another key."""
         from pyumad.wire import PortInfo
 
-        (info,) = await self.get_many(PortInfo, [target], m_key=key)
+        (info,) = await self.get_many(PortInfo, [destination], m_key=key)
         if isinstance(info, RequestError):
             return False
         if info.m_key:  # protection level 0 shows it to all, and level 1 to those who have it
@@ -137,15 +156,18 @@ class AsyncSMPClient:
         self,
         method: Method,
         kind: type[Record],
-        targets: Sequence[Target],
+        destinations: Sequence[int | DirectedRoute],
         modifier: int | Sequence[int],
         m_key: int | Sequence[int] | None,
     ) -> tuple[list[Mad], int]:
-        # An SA record shares attribute numbers with these, and its bytes would mean something else.
-        if not kind.ATTRIBUTE or kind.SIZE > SMP_DATA_SIZE or kind.__module__ == _SA_RECORDS:
+        if not (isinstance(kind, type) and issubclass(kind, Record)):
+            raise OptionError(
+                "get takes a class of attribute, such as wire.NodeInfo, and set a record of one"
+            )
+        if not kind.ATTRIBUTE or kind.SIZE > SMP_DATA_SIZE or kind.__module__ in _OF_OTHER_CLASSES:
             raise OptionError(f"{kind.__name__} is not an SMP attribute")
         key = self._m_key if m_key is None else m_key
-        return build(method, kind.ATTRIBUTE, targets, modifier, key)
+        return build(method, kind.ATTRIBUTE, destinations, modifier, key)
 
 
 class SMPClient(Blocking[AsyncSMPClient]):

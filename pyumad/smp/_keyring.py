@@ -2,7 +2,7 @@
 
 Keys are kept by port GUID, and an SMP is addressed by LID or route. A NodeInfo joins the two, but
 from protection level 2 even that needs the key. So the port is first predicted, from OpenSM's list
-of neighbours or from the SA, and only where both fail are keys tried in turn: each wrong one counts
+of neighbors or from the SA, and only where both fail are keys tried in turn: each wrong one counts
 as a violation on the node, and sends the SM a trap.
 """
 
@@ -15,8 +15,9 @@ from pyumad.engine._channel import Channel
 from pyumad.engine._driver import Driver
 from pyumad.engine._wording import Wording
 from pyumad.errors import NoAnswerError, PortDownError, RequestError
-from pyumad.smp._m_keys import MKeys, Neighbours
+from pyumad.smp._m_keys import MKeys, Neighbors
 from pyumad.smp._requests import build
+from pyumad.smp._route import DirectedRoute
 from pyumad.transport._registration import Registration
 from pyumad.wire import DirectedSmp, Mad, ManagementClass, Method, NodeInfo, Record, SmpHeader
 from pyumad.wire._mad import Outcome
@@ -26,7 +27,7 @@ _SA_LIFETIME = 60  # seconds
 _LMCS = range(8)
 _KEY_OFFSET = SmpHeader.field("m_key").offset // 8
 
-Target = int | bytes
+Target = int | DirectedRoute
 SATable = Callable[[type[Any]], Awaitable[Iterable[Any]]]
 
 
@@ -37,7 +38,7 @@ class Keyring:
         self.known: dict[Target, int] = {}  # the key for each target that has said who it is
         self._driver, self._keys, self._sa_table = driver, keys, sa_table
         self._owners: dict[int, int] = {}  # from the SA: the port GUID of each base LID
-        self._neighbours: Neighbours = {}
+        self._neighbors: Neighbors = {}
         self._sa_expires = -math.inf
         uses = Counter(filter(None, keys.values()))
         # Among thousands, one port's own key is no better a guess than the next's.
@@ -51,7 +52,7 @@ class Keyring:
         """The key for each target. One that answers to none is left out."""
         found = {target: self.known[target] for target in targets if target in self.known}
         strangers = [target for target in dict.fromkeys(targets) if target not in found]
-        if any(self._follow(target, self._keys.neighbours) is None for target in strangers):
+        if any(self._follow(target, self._keys.neighbors) is None for target in strangers):
             await self._consult_sa()
         choices = {target: self._choices(target) for target in strangers}
         # The likeliest goes alone, to spare the node; the rest together, so dead nodes cost little.
@@ -74,16 +75,16 @@ class Keyring:
             bases = (target >> lmc << lmc for lmc in _LMCS)
             guid = next(filter(None, map(self._owners.get, bases)), None)
         else:
-            guid = self._follow(target, self._keys.neighbours)
-            guid = guid or self._follow(target, self._neighbours)
+            guid = self._follow(target, self._keys.neighbors)
+            guid = guid or self._follow(target, self._neighbors)
         return self._guesses if guid is None else [self._keys.get(guid, self._keys.default)]
 
-    def _follow(self, target: Target, neighbours: Neighbours) -> int | None:
+    def _follow(self, target: Target, neighbors: Neighbors) -> int | None:
         if isinstance(target, int):
             return None
         guid: int | None = self._driver.local.port_guid
         for number in target:
-            guid = neighbours.get((guid or 0, number))
+            guid = neighbors.get((guid or 0, number))
         return guid
 
     async def _consult_sa(self) -> None:
@@ -94,7 +95,7 @@ class Keyring:
         try:
             owners = {node.lid: node.port_guid for node in await self._sa_table(NodeRecord)}
             self._owners = owners
-            self._neighbours = {
+            self._neighbors = {
                 (owners[link.from_lid], link.from_port): owners[link.to_lid]
                 for link in await self._sa_table(LinkRecord)
                 if link.from_lid in owners and link.to_lid in owners
@@ -138,4 +139,4 @@ def _target(request: Mad) -> Target:
     if request.header.management_class == ManagementClass.SMP:
         return request.address.lid
     smp = request.view(DirectedSmp)
-    return bytes(smp.initial_path[1 : smp.hop_count + 1])
+    return DirectedRoute(smp.initial_path[1 : smp.hop_count + 1])

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from pyumad.errors import OptionError
 from pyumad.wire._codecs import parse_integer
 
-Neighbours = Mapping[tuple[int, int], int]
+Neighbors = Mapping[tuple[int, int], int]
 """The port GUID at the far end of the cable that leaves a port GUID by a port number."""
 
 
@@ -21,18 +21,20 @@ def parse_key(text: str) -> int:
 class MKeys(Mapping[int, int]):
     """M_Keys by port GUID, for `open(m_key=...)`. Unlike a dict, it never shows them.
 
-    `default` is for the ports that are not listed. `neighbours` tells which port a directed route
+    `default` is for the ports that are not listed. `neighbors` tells which port a directed route
     ends at, and so which key it needs, without asking the SA.
     """
 
     def __init__(
-        self, keys: Mapping[int, int], *, default: int = 0, neighbours: Neighbours | None = None
+        self, keys: Mapping[int, int], *, default: int = 0, neighbors: Neighbors | None = None
     ) -> None:
-        if any(not isinstance(n, int) or n >> 64 for n in (default, *keys, *keys.values())):
-            raise OptionError("port GUIDs and M_Keys are unsigned 64-bit numbers")
+        if not isinstance(keys, Mapping) or any(
+            not isinstance(n, int) or n >> 64 for n in (default, *keys, *keys.values())
+        ):
+            raise OptionError("give a mapping of port GUIDs to M_Keys, all unsigned 64-bit numbers")
         self._keys = dict(keys)
         self.default = default
-        self.neighbours = neighbours or {}
+        self.neighbors = neighbors or {}
 
     def __getitem__(self, guid: int) -> int:
         return self._keys[guid]

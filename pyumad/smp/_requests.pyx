@@ -3,11 +3,11 @@
 from libc.stdint cimport uint32_t, uint64_t
 from libc.string cimport memcpy
 
+from pyumad.smp._route cimport DirectedRoute
 from pyumad.wire._mad cimport MAD_SIZE, Mad, new_mad
 from pyumad.wire._view cimport Field
 
 from pyumad.errors import OptionError
-from pyumad.smp._route import MAX_HOPS
 from pyumad.wire._headers import DirectedSmp, MadHeader, ManagementClass, SmpHeader
 from pyumad.wire._values import MAX_UNICAST_LID, PERMISSIVE_LID
 
@@ -24,8 +24,8 @@ cdef bytes BY_ROUTE = bytes(
 )
 
 
-def build(int method, int attribute, targets, modifiers, m_keys):
-    """One SMP for each target, which is a LID or the bytes of a route, and how many are directed.
+def build(int method, int attribute, destinations, modifiers, m_keys):
+    """One SMP for each destination, which is a LID or a route, and how many are directed.
 
     `modifiers` and `m_keys` are each one number for all, or a sequence with one for each.
     """
@@ -33,22 +33,24 @@ def build(int method, int attribute, targets, modifiers, m_keys):
     cdef Py_ssize_t i, directed = 0
     cdef list mads = []
     cdef Mad mad
-    for name, values in (("modifiers", modifiers), ("M_Keys", m_keys)):
-        if not isinstance(values, int) and len(values) != len(targets):
-            raise OptionError(f"{len(targets)} targets need as many {name}, not {len(values)}")
-    for i, target in enumerate(targets):
-        if isinstance(target, bytes):
-            mad = by_route(<bytes>target)
+    for name, values in (("modifier", modifiers), ("M_Key", m_keys)):
+        if isinstance(values, int):
+            continue
+        if not hasattr(values, "__len__") or len(values) != len(destinations):
+            raise OptionError(f"give one {name} for all, or one for each destination")
+    for i, destination in enumerate(destinations):
+        if isinstance(destination, DirectedRoute):
+            mad = by_route((<DirectedRoute>destination).hops)
             directed += 1
         else:
-            mad = by_lid(target)
+            mad = by_lid(destination)
         METHOD.store(mad.data, method)
         ATTRIBUTE.store(mad.data, attribute)
         try:
             MODIFIER.store(mad.data, <uint32_t>(modifiers if one_modifier else modifiers[i]))
             M_KEY.store(mad.data, <uint64_t>(m_keys if one_key else m_keys[i]))
-        except OverflowError:
-            raise OptionError("a modifier has 32 bits and an M_Key 64, both unsigned") from None
+        except (OverflowError, TypeError):
+            raise OptionError("a modifier is a number of 32 bits, and an M_Key of 64") from None
         mads.append(mad)
     return mads, directed
 
@@ -67,8 +69,6 @@ cdef Mad by_lid(lid):
 
 
 cdef Mad by_route(bytes route):
-    if len(route) > MAX_HOPS:
-        raise OptionError(f"a route has at most {MAX_HOPS} hops")
     cdef Mad mad = new_mad(MAD_SIZE)
     memcpy(mad.data, <char *>BY_ROUTE, len(BY_ROUTE))
     HOP_COUNT.store(mad.data, len(route))

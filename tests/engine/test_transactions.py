@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pyumad import errors, rmpp
+from pyumad import DirectedRoute, errors, rmpp
 from pyumad.wire import (
     GID,
     ClassPortInfo,
@@ -246,7 +246,8 @@ def test_each_status_has_its_class_and_the_error_carries_both_mads(status, cause
 
 def test_the_direction_bit_of_a_directed_route_is_no_error():
     transport = Scripted(lambda request: answer(request, NodeInfo(node_guid=9), status=0x8000))
-    assert drive("blocking", transport, lambda port: port.smp.get(NodeInfo, b"\1")).node_guid == 9
+    route = DirectedRoute([1])
+    assert drive("blocking", transport, lambda port: port.smp.get(NodeInfo, route)).node_guid == 9
 
 
 def test_a_send_that_the_kernel_refuses_fails_at_once():

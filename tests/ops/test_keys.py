@@ -51,14 +51,14 @@ def test_with_an_sa_every_port_gets_its_own_key_and_no_other(sim, level):
     assert {mad.view(SmpHeader).m_key for mad in to_storage2} == {M_KEY ^ 0x10000D}
 
 
-def test_with_no_sm_the_neighbours_tell_whose_key_a_route_needs(sim, port):
+def test_with_no_sm_the_neighbors_tell_whose_key_a_route_needs(sim, port):
     ends = [end for link in port.discover().links for end in (link.a, link.b)]
-    neighbours = {
+    neighbors = {
         (end.end_port.port_guid, end.number): end.remote.end_port.port_guid for end in ends
     }
     keys = lock(sim, 2, own_key)
     sim.stop_sm()
-    with pyumad.open(sim=sim, m_key=MKeys(keys, neighbours=neighbours)) as keyed:
+    with pyumad.open(sim=sim, m_key=MKeys(keys, neighbors=neighbors)) as keyed:
         assert keyed.discover().complete
         assert sim.now() == 0
         assert path(keyed.trace("gpu1", "archive")) == TO_ARCHIVE
@@ -120,7 +120,7 @@ def test_keys_that_real_opensm_set_and_saved_open_its_fabric():
         wait_until(lambda: saved.read_text().count(f"{M_KEY:x}") == 12, "guid2mkey")
         wait_until(lambda: (folder / "neighbors").read_text().count(":") == 48, "neighbors")
         keys = load_m_keys(saved)
-        assert (len(keys), keys.neighbours[0x200002, 2]) == (12, 0x100003)
+        assert (len(keys), keys.neighbors[0x200002, 2]) == (12, 0x100003)
         rig.run(*PYUMAD, "link", "show", "leaf2", 4, "--timeout", 50, "--retries", 0, status=1)
         rig.run(*PYUMAD, "link", "set", "archive", "--width", "4x", "--m-key-file", saved)
         text = rig.run("smpquery", "-K", "-y", hex(M_KEY), "-D", "portinfo", "0,1,5,2,4", 1)

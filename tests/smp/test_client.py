@@ -1,4 +1,5 @@
 import json
+import pickle
 from pathlib import Path
 
 import pytest
@@ -79,7 +80,14 @@ def test_a_dead_end_names_its_route(port):
         lambda smp: smp.get(NodeInfo, 0),
         lambda smp: smp.get(NodeInfo, 0xC000),
         lambda smp: smp.get(NodeInfo, "gpu1"),
-        lambda smp: smp.get(NodeInfo, bytes([1] * 64)),
+        lambda smp: smp.get(NodeInfo, b"\1"),
+        lambda smp: smp.get("NodeInfo", 1),
+        lambda smp: smp.get(1, NodeInfo),
+        lambda smp: smp.set(SwitchInfo, 1),
+        lambda smp: smp.get(NodeInfo, 1, modifier="1"),
+        lambda smp: smp.get(NodeInfo, 1, modifier=None),
+        lambda smp: smp.get(pyumad.wire.PortCounters, 1),
+        lambda smp: smp.get_many(NodeInfo, 1),
         lambda smp: smp.get(NodeInfo, 1, modifier=1 << 32),
         lambda smp: smp.get(NodeRecord, 1),
         lambda smp: smp.get(pyumad.wire.LinkRecord, 1),
@@ -95,10 +103,25 @@ def test_a_mistaken_call_is_refused_before_anything_is_sent(port, call):
 
 @pytest.mark.parametrize("spelling", ["0,1,7", "1,7", " 0, 1, 7 ", "0 1 7", [1, 7], (0, 1, 7)])
 def test_a_route_reads_as_people_write_it(spelling):
-    assert (DirectedRoute(spelling), str(DirectedRoute(spelling))) == (b"\1\7", "0,1,7")
+    assert (list(DirectedRoute(spelling)), str(DirectedRoute(spelling))) == ([1, 7], "0,1,7")
 
 
-@pytest.mark.parametrize("spelling", ["0,a", "0,256", "1,0,2", "0,255", "0,-1", [1] * 64])
+def test_a_route_is_a_hashable_sequence_of_ports_and_no_more():
+    route = DirectedRoute("0,1,7,254")
+    assert (len(route), route[-1], 7 in route, route[:-1]) == (3, 254, True, DirectedRoute("1,7"))
+    assert {route: "found"}[DirectedRoute([1, 7]).then(254)] == "found"
+    assert pickle.loads(pickle.dumps(route)) == DirectedRoute(route) == route != b"\1\7\xfe"
+    assert sorted([route, DirectedRoute("2"), route[:0]]) == [route[:0], route, DirectedRoute("2")]
+    assert [name for name in dir(route) if not name.startswith("_")] == ["then"]
+
+
+@pytest.mark.parametrize(("hops", "number"), [(63, 1), (0, 0), (0, 255), (0, "1"), (0, 1.5)])
+def test_a_route_cannot_be_led_past_its_limits(hops, number):
+    with pytest.raises(errors.OptionError, match="at most 63 hops, through ports 1 to 254"):
+        DirectedRoute([1] * hops).then(number)
+
+
+@pytest.mark.parametrize("spelling", ["0,a", "0,256", "1,0,2", "0,255", "0,-1", [1] * 64, 7, ["1"]])
 def test_an_impossible_route_is_refused(spelling):
     with pytest.raises(errors.OptionError):
         DirectedRoute(spelling)

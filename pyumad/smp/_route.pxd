@@ -1,0 +1,6 @@
+cimport cython
+
+
+@cython.final
+cdef class DirectedRoute:
+    cdef bytes hops
