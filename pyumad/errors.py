@@ -47,7 +47,7 @@ class Error(Exception):
         """Tracebacks and pickles name the package that exports an error, not its private module."""
         super().__init_subclass__(**options)
         package = cls.__module__.partition("._")[0]
-        if package.startswith("pyumad."):
+        if package.startswith("pyumad.") and not cls.__name__.startswith("_"):
             cls.__module__ = package
 
     def __reduce__(self) -> tuple[object, ...]:

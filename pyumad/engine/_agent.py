@@ -1,7 +1,7 @@
 """Raw agents: a client or a server for any management class."""
 
 import errno
-from collections.abc import AsyncIterator, Iterable, Iterator, Sequence
+from collections.abc import AsyncIterator, Iterable, Iterator
 from contextlib import suppress
 from typing import TYPE_CHECKING, TypeVar
 
@@ -40,7 +40,7 @@ _UNSENT = -1  # the agent of a prepared MAD that no exchange has taken
 
 
 class Message:
-    """A MAD that has arrived, or a whole RMPP transfer."""
+    """A MAD that has arrived, or a whole RMPP transfer. `mad` is all of it, headers included."""
 
     def __init__(self, mad: Mad) -> None:
         self.mad = mad
@@ -52,18 +52,22 @@ class Message:
 
     @property
     def method(self) -> Method:
+        """The method in its header."""
         return self.mad.header.method
 
     @property
     def attribute(self) -> int:
+        """The attribute ID."""
         return self.mad.header.attribute
 
     @property
     def modifier(self) -> int:
+        """The attribute modifier."""
         return self.mad.header.modifier
 
     @property
     def status(self) -> int:
+        """The status, without the direction bit of a directed route."""
         return status_of(self.mad)
 
     @property
@@ -106,10 +110,18 @@ class AsyncAgent(AsyncResource):
     """A registration for one class. It sends anything, and receives the methods that it owns."""
 
     def __init__(
-        self, driver: Driver, management_class: int, version: int, oui: int, methods: Iterable[int]
+        self,
+        driver: Driver,
+        management_class: int | str,
+        version: int,
+        oui: int,
+        methods: Iterable[int | str],
     ) -> None:
+        if isinstance(methods, str) or not isinstance(methods, Iterable):
+            raise OptionError(f"methods takes a list, such as ['get'], not {methods!r}")
+        management_class = _coded("management_class", management_class)
         self._driver = driver
-        self._methods = owned = frozenset(methods)
+        self._methods = owned = frozenset(_coded("method", method) for method in methods)
         self._has_rmpp = management_class in RMPP_CLASSES
         rmpp = None
         if self._has_rmpp:
@@ -127,19 +139,21 @@ class AsyncAgent(AsyncResource):
     def prepare(
         self,
         to: Address | int,
-        method: int,
+        method: int | str,
         attribute: int,
         payload: "Buffer" = b"",
         *,
         modifier: int = 0,
         rmpp: bool | None = None,
     ) -> Mad:
-        """Build a request for `exchange`. A plain LID is reached in the default partition.
+        """Build a request for `request_many`. A plain LID is reached in the default partition.
 
         It goes by RMPP if it does not fit one MAD, or if `rmpp` is true.
         """
         registration = self._channel.registration
         if not isinstance(to, Address):
+            if not hasattr(to, "__index__"):
+                raise OptionError(f"a raw agent sends to a LID or an Address, not to {to!r}")
             to = Address(to, qpn=registration.qpn, pkey_index=self._driver.local.pkey_index() or 0)
         mad = self._carrying(payload, to, rmpp)
         mad.put(
@@ -156,8 +170,10 @@ class AsyncAgent(AsyncResource):
         mad._agent = _UNSENT
         return mad
 
-    async def request_many(self, requests: Sequence[Mad]) -> list[Message | RequestError]:
+    async def request_many(self, requests: Iterable[Mad]) -> list[Message | RequestError]:
         """Send requests, a window at a time, and give each one's answer or error in order."""
+        if isinstance(requests, Mad):
+            raise OptionError("request_many takes a list of what prepare gives")
         mads = list(map(_claim, requests))
         ends = await self._channel.exchange(mads, patient=self._has_rmpp)
         return [end if isinstance(end, RequestError) else Message(end) for end in ends]
@@ -165,7 +181,7 @@ class AsyncAgent(AsyncResource):
     async def request(
         self,
         to: Address | int,
-        method: int,
+        method: int | str,
         attribute: int,
         payload: "Buffer" = b"",
         *,
@@ -179,7 +195,7 @@ class AsyncAgent(AsyncResource):
     async def send(
         self,
         to: Address | int,
-        method: int,
+        method: int | str,
         attribute: int,
         payload: "Buffer" = b"",
         *,
@@ -225,9 +241,23 @@ class AsyncAgent(AsyncResource):
         finally:
             self._channel.close()
 
+    def __repr__(self) -> str:
+        registration = self._channel.registration
+        oui = f" OUI {registration.oui:#08x}" if registration.oui else ""
+        methods = ",".join(str(Method(method)) for method in sorted(self._methods))
+        state = "closed" if self._channel.closed else f"receives {methods}" if methods else "client"
+        return (
+            f"<AsyncAgent class {registration.management_class:#04x}{oui} "
+            f"on {self._driver.local}, {state}>"
+        )
+
     def _carrying(self, payload: "Buffer", to: Address, rmpp: bool | None) -> Mad:
         offset = self._channel.offset
-        size = offset + memoryview(payload).nbytes
+        try:
+            size = offset + memoryview(payload).nbytes
+        except TypeError:
+            kind = type(payload).__name__
+            raise OptionError(f"a payload is bytes or a record, not {kind}") from None
         if rmpp is None:
             rmpp = size > MAD_SIZE and self._has_rmpp
         number = self._channel.registration.management_class
@@ -296,10 +326,17 @@ class AsyncAgent(AsyncResource):
             self._channel.post(self._answer(mad, b"", status, False))
 
 
+def _coded(field: str, value: int | str) -> int:
+    """A header field's number, from a name or a number."""
+    return int(getattr(MadHeader().replace(**{field: value}), field))
+
+
 def _claim(request: Mad) -> Mad:
     """The TID is written into the buffer, so one that is or was in use is copied."""
     if not isinstance(request, Mad):
-        raise OptionError(f"exchange takes what prepare gives, not {type(request).__name__}")
+        raise OptionError(f"request_many takes what prepare gives, not {type(request).__name__}")
+    if request.is_response():
+        raise OptionError(f"nothing answers a {request.header.method}: use reply, or send")
     if request._agent != _UNSENT:
         return request.copy()
     request._agent = 0

@@ -158,9 +158,8 @@ class Driver(ABC):
         try:
             await self._clean_up()
         finally:
-            self._closers -= (
-                1  # a second caller must not cut short the cleanup that the first awaits
-            )
+            self._closers -= 1
+            # A second caller must not cut short the cleanup that the first awaits.
             if not self._closers and not isinstance(self.failure, ClosedError):
                 self.fail(ClosedError(f"{self.local} has been closed"))
                 self._release()

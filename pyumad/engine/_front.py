@@ -2,6 +2,8 @@
 
 from collections.abc import Callable, Coroutine, Generator
 from functools import wraps
+from inspect import signature
+from types import FunctionType
 from typing import Any, Concatenate, Generic, ParamSpec, Protocol, Self, TypeVar
 
 from pyumad.engine._blocking import BlockingDriver
@@ -27,6 +29,16 @@ class Blocking(Generic[C_co]):
         assert isinstance(core._driver, BlockingDriver)
         self._core = core
         self._driver = core._driver
+
+    def __init_subclass__(cls) -> None:
+        """A method that was borrowed from the core goes by this class's name."""
+        super().__init_subclass__()
+        for name, method in vars(cls).items():
+            if isinstance(method, FunctionType) and hasattr(method, "__wrapped__"):
+                method.__qualname__ = f"{cls.__qualname__}.{name}"
+
+    def __repr__(self) -> str:
+        return repr(self._core).replace(type(self._core).__name__, type(self).__name__, 1)
 
 
 def blocking(
@@ -55,6 +67,7 @@ class AsyncResource:
     """Something that is given up by `await close()`, or by leaving `async with`."""
 
     async def close(self) -> None:
+        """Give it up. Doing so again does nothing."""
         raise NotImplementedError
 
     async def __aenter__(self) -> Self:
@@ -97,12 +110,15 @@ class Opening(Coroutine[Any, Any, R]):
         return self._operation.__await__()
 
     def send(self, value: Any, /) -> Any:
+        """As for any coroutine."""
         return self._operation.send(value)
 
     def throw(self, *exception: Any) -> Any:
+        """As for any coroutine."""
         return self._operation.throw(*exception)
 
     def close(self) -> None:
+        """As for any coroutine: this abandons the opening, and closes no resource."""
         self._operation.close()
 
     async def __aenter__(self) -> R:
@@ -120,6 +136,8 @@ def opening(operation: Callable[P, Coroutine[Any, Any, R]]) -> Callable[P, Openi
     def function(*args: P.args, **kwargs: P.kwargs) -> Opening[R]:
         return Opening(operation(*args, **kwargs))
 
+    resource = operation.__annotations__["return"]
+    _gives(function, f"Opening[{getattr(resource, '__name__', resource)}]")
     return function
 
 
@@ -132,4 +150,11 @@ def blocking_opening(
     def method(self: Blocking[C], /, *args: P.args, **kwargs: P.kwargs) -> T:
         return face(self._driver.run(operation(self._core, *args, **kwargs)._operation))
 
+    _gives(method, face if isinstance(face, type) else face.__annotations__["return"])
     return method
+
+
+def _gives(wrapper: Callable[..., object], annotation: object) -> None:
+    """Correct what `wraps` has told `help` and `inspect` about the result."""
+    vars(wrapper)["__signature__"] = signature(wrapper).replace(return_annotation=annotation)
+    wrapper.__annotations__ = wrapper.__annotations__ | {"return": annotation}

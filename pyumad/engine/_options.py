@@ -25,6 +25,9 @@ class Options(NamedTuple):
     simulated: bool = False  # for snapshots to record
 
     def check(self) -> None:
+        for name, seconds in (("timeout", self.timeout), ("deadline", self.deadline or 0)):
+            if not hasattr(seconds, "__float__"):
+                raise OptionError(f"the {name} must be a number of seconds, not {seconds!r}")
         if not 0 < self.timeout <= _MAX_TIMEOUT:
             raise OptionError(
                 f"the timeout must be above 0 and at most {_MAX_TIMEOUT} s, not {self.timeout:g} s"
@@ -37,7 +40,7 @@ class Options(NamedTuple):
             modes = ", ".join(get_args(RmppMode))
             raise OptionError(f"rmpp must be one of {modes}, not {self.rmpp!r}")
         if self.deadline is not None and not 0 < self.deadline < math.inf:
-            raise OptionError(f"the deadline must be a number of seconds, not {self.deadline:g}")
+            raise OptionError(f"the deadline must be a number of seconds, not {self.deadline!r}")
         m_keys = self.m_key.values() if isinstance(self.m_key, Mapping) else [self.m_key]
         if any(not isinstance(key, int) or key >> 64 for key in (*m_keys, self.sm_key)):
             raise OptionError("an M_Key or SM_Key is an unsigned 64-bit number")

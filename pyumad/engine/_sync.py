@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import Generic, TypeVar
 
 from pyumad.engine._driver import Driver, Future, resolve
+from pyumad.errors import OptionError
 
 T = TypeVar("T")
 
@@ -28,6 +29,8 @@ class Signal:
 
     async def until(self, condition: Callable[[], object], timeout: float | None = None) -> bool:
         """Wait until `condition` holds, testing it at each `notify`. False if time ran out."""
+        if timeout is not None and not hasattr(timeout, "__float__"):
+            raise OptionError(f"a timeout is a number of seconds, not {timeout!r}")
         driver = self._driver
         deadline = math.inf if timeout is None else driver.now() + timeout
         while not condition():

@@ -22,6 +22,7 @@ _STATUSES: dict[int, tuple[type[StatusError], str]] = {
 _REFUSALS = {
     errno.EMSGSIZE: "it is larger than one MAD without RMPP, or than the RMPP limit message_size",
     errno.ENOBUFS: "too many transfers or bytes are under way; wait, or raise the RMPP limits",
+    errno.EACCES: "the host's security policy (SELinux) forbids SMPs, or this partition",
     errno.EALREADY: "an earlier answer to the same request is still being sent",
 }
 
@@ -68,7 +69,7 @@ class Wording:
             from pyumad.rmpp._errors import transfer_error
 
             cause, status = transfer_error(end._code), end._code
-            reason = f"{cause.cause} (RMPP status {status})"
+            reason = f"{cause._reason} (RMPP status {status})"
         elif status := status_of(end):
             cause, reason = self.status(status)
             reason += f" (status {status:#06x})"

@@ -41,10 +41,12 @@ cdef class MadLayer:
     cdef readonly list on_removal
     cdef dict agents  # by the high half of their TIDs
     cdef dict owners  # by class, version, OUI and method
+    cdef set ouis  # each class, version and OUI that has one of the class's slots
 
     def __init__(self, network, BarePort port not None):
         self.network, self.port = network, port
         self.on_removal, self.agents, self.owners = [], {}, {}
+        self.ouis = set()
 
     def register(self, registration, deliver, rmpp):
         """Add an agent, with RMPP done for it if there are limits. Raises Linux's OSError."""
@@ -52,10 +54,12 @@ cdef class MadLayer:
         claims = [(number, version, oui, method) for method in registration.methods]
         if not self.owners.keys().isdisjoint(claims):
             raise OSError(EINVAL, os.strerror(EINVAL))
-        ouis = {claim[2] for claim in self.owners if claim[:2] == (number, version)}
+        ouis = {slot[2] for slot in self.ouis if slot[:2] == (number, version)}
         if oui not in ouis and len(ouis) == MAX_OUIS:
             raise OSError(ENOMEM, os.strerror(ENOMEM))
         cdef Agent agent = Agent(self, registration.qpn, deliver, rmpp)
+        agent.slot = number, version, oui
+        self.ouis.add(agent.slot)  # a client takes one too
         self.agents[agent.high_tid] = agent
         self.owners.update(dict.fromkeys(claims, agent))
         return agent
@@ -64,6 +68,8 @@ cdef class MadLayer:
         agent.abandon()
         self.agents.pop(agent.high_tid, None)
         self.owners = {claim: owner for claim, owner in self.owners.items() if owner is not agent}
+        if not any([claim[:3] == agent.slot for claim in self.owners]):  # other clients or not
+            self.ouis.discard(agent.slot)
 
     def receive(self, frame):
         cdef Mad mad = frame.mad
@@ -150,6 +156,7 @@ cdef class Agent:
     """One registration. `deliver` gets its messages, and a report for each request that expires."""
 
     cdef uint64_t high_tid
+    cdef tuple slot
     cdef MadLayer layer
     cdef int qpn
     cdef bint abandoned  # perhaps in the middle of a send, by a tap or a fault's predicate

@@ -1,5 +1,6 @@
 from collections.abc import Collection
 
+from pyumad.errors import DeviceRemovedError
 from pyumad.transport._local_port import LocalPort
 from pyumad.transport._registration import Registration
 from pyumad.wire import Mad
@@ -18,7 +19,7 @@ class Transport:
       is the low half of the TID.
 
     `receive` gives messages (`_outcome` MESSAGE, RMPP ones whole) and reports. A report is
-    `Mad.report`: the sent MAD's first 24 bytes with its agent and token. A MAD with a token gets
+    `Mad._report`: the sent MAD's first 24 bytes with its agent and token. A MAD with a token gets
     exactly one of these ends:
 
     - its answer, if it awaits one;
@@ -33,6 +34,8 @@ class Transport:
 
     intact: int | None
     """How many leading bytes of a received MAD can be trusted, where that is not all of them."""
+    kmod_path: str | None
+    """The pyumad_rmpp device that serves the same port, if there is one."""
 
     def describe(self) -> LocalPort:
         """The port as it is now: an SM may change it at any time."""
@@ -67,3 +70,6 @@ class Transport:
         show. `awaited` says that a caller is waiting on this port, so a virtual clock may skip.
         """
     def close(self) -> None: ...
+
+def removed(path: str) -> DeviceRemovedError:
+    """The error for a device file whose adapter has gone."""

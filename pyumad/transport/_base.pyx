@@ -1,10 +1,12 @@
 """The one interface under the engine. `_base.pyi` states its contract."""
 
+from pyumad.errors import DeviceRemovedError
+
 
 cdef class Transport:
     """The calls made for every batch are C calls; a Python subclass may still override them."""
 
-    intact = None
+    intact = kmod_path = None
 
     cpdef send(self, list mads):
         raise NotImplementedError
@@ -23,3 +25,10 @@ cdef class Transport:
 
     def stand_by(self, threads):
         pass
+
+
+def removed(path):
+    return DeviceRemovedError(
+        f"{path} was removed: its adapter was unplugged or reset, or its driver unloaded. "
+        "Open the port again when it is back."
+    )

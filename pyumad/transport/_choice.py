@@ -5,9 +5,8 @@ from typing import NamedTuple
 
 from pyumad.errors import NoPortError
 from pyumad.transport._local_port import LocalPort
-from pyumad.wire import PortState
+from pyumad.wire import PhysicalState, PortCapability, PortState
 
-_IS_SM_DISABLED = 0x0400  # in the capability mask of a port that has no QP0
 _PREFERENCE = {PortState.ACTIVE: 0, PortState.ARMED: 1, PortState.INIT: 1}
 
 
@@ -19,7 +18,7 @@ class Choice(NamedTuple):
 
 
 def choose(ports: Sequence[LocalPort], ca: str | None = None, number: int | None = None) -> Choice:
-    """The best InfiniBand port that fits: active if there is one, else linked, else the first.
+    """The best InfiniBand port that fits: an active one, else a linked one, else an enabled one.
 
     A port that is named in full is taken whatever its state or link layer.
     """
@@ -62,8 +61,10 @@ def fitting(ports: Sequence[LocalPort], ca: str | None, number: int | None) -> l
 def _infiniband(ports: list[LocalPort]) -> list[LocalPort]:
     infiniband = [port for port in ports if port.link_layer == "infiniband"]
     if not infiniband:
+        ethernet = all(port.link_layer == "ethernet" for port in ports)
         raise NoPortError(
-            f"no InfiniBand port: the link layer of {_listed(ports)} is Ethernet (RoCE), "
+            f"no InfiniBand port: the link layer of {_listed(ports)} is "
+            f"{'Ethernet (RoCE)' if ethernet else 'of another kind'}, "
             "which has no subnet manager and no SMPs"
         )
     return infiniband
@@ -81,11 +82,12 @@ def _unmapped(port: LocalPort) -> NoPortError:
 
 
 def _rank(port: LocalPort) -> int:
-    return _PREFERENCE.get(port.state or PortState.DOWN, 2)
+    unlinked = 3 if port.physical_state is PhysicalState.DISABLED else 2
+    return _PREFERENCE.get(port.state or PortState.DOWN, unlinked)
 
 
 def _has_qp0(port: LocalPort) -> bool:
-    return not (port.capability_mask or 0) & _IS_SM_DISABLED
+    return not (port.capability_mask or 0) & PortCapability.SM_DISABLED
 
 
 def _listed(ports: Sequence[LocalPort]) -> str:

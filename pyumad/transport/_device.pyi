@@ -7,7 +7,12 @@ from pyumad.transport._local_port import LocalPort
 @final
 class Device(Transport):
     def __init__(
-        self, path: str, describe: Callable[[], LocalPort], *, legacy: bool = False
+        self,
+        path: str,
+        describe: Callable[[], LocalPort],
+        *,
+        kmod_path: str | None = None,
+        legacy: bool = False,
     ) -> None: ...
     @property
     def ibsim(self) -> bool: ...

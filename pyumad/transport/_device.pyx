@@ -5,24 +5,27 @@ from cpython.exc cimport PyErr_CheckSignals
 from libc.errno cimport (
     EACCES, EAGAIN, EINTR, EINVAL, EIO, ENODEV, ENOENT, ENOSPC, ENXIO, EPERM, EPIPE, errno,
 )
-from libc.math cimport ceil
 from libc.stdint cimport uint8_t, uint16_t, uint32_t, uint64_t
 from libc.string cimport memcpy, memset
 from posix.fcntl cimport F_GETFD, O_CLOEXEC, O_NONBLOCK, O_RDWR, fcntl
 from posix.ioctl cimport ioctl
 from posix.time cimport CLOCK_MONOTONIC, clock_gettime, timespec
-from posix.unistd cimport close, write
+from posix.unistd cimport write
 
 from pyumad.transport._base cimport Transport
-from pyumad.transport._libc cimport POLLIN, plain_open, plain_poll, plain_read, pollfd
+from pyumad.transport._libc cimport (
+    POLLIN, close_once, plain_open, plain_poll, plain_read, poll_timeout, pollfd,
+)
 from pyumad.wire._mad cimport HEADER_SIZE, MAD_SIZE, Mad, Outcome, new_mad
 from pyumad.wire._view cimport Field
 
 import os
 
-from pyumad.errors import AccessError, DeviceRemovedError, NoPortError, PortError
+from pyumad.errors import AccessError, NoPortError, PortError
+from pyumad.transport._base import removed
 from pyumad.transport._ioctls import ioctls
 from pyumad.wire._headers import MadHeader
+from pyumad.wire._mad import GSI_QKEY
 
 
 cdef extern from "<arpa/inet.h>" nogil:
@@ -69,12 +72,12 @@ cdef enum:
     BURST = 64  # system calls made for one release of the GIL
     OPA_MAD_SIZE = 2048
     RMPP_RETRIES = 3  # Linux's RMPP resends segments only as often as each send allows
-    LONGEST_POLL_MS = 3_600_000
     # ibsim's preload library ignores the other descriptors in a poll, so `wake` cannot reach it.
     IBSIM_POLL_MS = 10
     IBSIM_INTACT = 224
 
 cdef Field TID = MadHeader.tid
+cdef uint32_t QKEY = GSI_QKEY
 IOCTLS = ioctls()
 
 
@@ -91,6 +94,7 @@ cdef class Device(Transport):
     cdef bint legacy
     cdef readonly bint ibsim
     cdef readonly object describe
+    cdef readonly str kmod_path
     cdef str path
     cdef dict agents  # to whether Linux does their RMPP
     cdef list reports, spares
@@ -99,11 +103,11 @@ cdef class Device(Transport):
     def __cinit__(self):
         self.fd = self.bell = -1
 
-    def __init__(self, str path, describe, *, bint legacy=False):
+    def __init__(self, str path, describe, *, str kmod_path=None, bint legacy=False):
         cdef bytes name = os.fsencode(path)
         cdef const char *c_name = name
         cdef int code
-        self.path, self.describe = path, describe
+        self.path, self.describe, self.kmod_path = path, describe, kmod_path
         self.agents, self.reports = {}, []
         self.spares = [new_mad(MAD_SIZE) for _ in range(BURST)]
         # A read that is already blocked sleeps through the device's removal, so none may block.
@@ -136,7 +140,7 @@ cdef class Device(Transport):
         else:
             code = self.register_current(registration, &agent)
         if code == EPIPE:
-            raise self.removed()
+            raise removed(self.path)
         if code:
             raise registration.refusal(code, self.describe())
         self.agents[agent] = registration.rmpp == "kernel"
@@ -215,7 +219,7 @@ cdef class Device(Transport):
 
     cdef int note_send(self, Mad mad, int code) except -1:
         if code == EIO and mad._agent in self.agents:
-            raise self.removed()
+            raise removed(self.path)
         if code:
             if mad._token:
                 self.reports.append(mad._report(Outcome.REFUSED, code))
@@ -280,7 +284,7 @@ cdef class Device(Transport):
         memcpy(&header, mad.data - self.header_size, self.header_size)
         mad.size, mad._agent = size, header.id
         mad.peer.qpn, mad.peer.lid = ntohl(header.qpn), ntohs(header.lid)
-        mad.peer.qkey = 0x80010000  # Linux reports none, and sends with the QP's own
+        mad.peer.qkey = QKEY  # Linux reports none, and sends with the QP's own
         mad.peer.sl, mad.peer.path_bits = header.sl, header.path_bits
         if not self.legacy:
             mad.peer.pkey_index = header.pkey_index
@@ -303,10 +307,11 @@ cdef class Device(Transport):
         return time.tv_sec + time.tv_nsec * 1e-9
 
     cpdef wait(self, double deadline):
-        cdef double longest = IBSIM_POLL_MS if self.ibsim else LONGEST_POLL_MS
-        cdef int timeout_ms = <int>ceil(max(0, min((deadline - self.now()) * 1000, longest)))
+        cdef int timeout_ms = poll_timeout(deadline - self.now())
+        if self.ibsim:
+            timeout_ms = min(timeout_ms, <int>IBSIM_POLL_MS)
         if not self.reports and self.poll(timeout_ms) & POLLERR:
-            raise self.removed()
+            raise removed(self.path)
         PyErr_CheckSignals()
 
     cdef short poll(self, int timeout_ms) noexcept:
@@ -342,23 +347,12 @@ cdef class Device(Transport):
         return 0
 
     cdef void release(self) noexcept:
-        cdef int fd = self.fd, bell = self.bell
-        self.fd = self.bell = -1
-        with nogil:
-            if fd >= 0:
-                close(fd)
-            if bell >= 0:
-                close(bell)
-
-    cdef removed(self):
-        return DeviceRemovedError(
-            f"{self.path} was removed: its adapter was unplugged or reset, or its driver unloaded. "
-            "Open the port again when it is back."
-        )
+        close_once(&self.fd)
+        close_once(&self.bell)
 
     cdef read_error(self, int code):
         if code == EIO:
-            return self.removed()
+            return removed(self.path)
         return PortError(f"cannot read {self.path}: {os.strerror(code)}")
 
 
@@ -380,7 +374,10 @@ cdef open_error(str path, int code):
             "to it with a udev rule; that is control of the whole fabric."
         )
     if code == EPERM:
-        return AccessError(f"this container may not open {path}: start it with --device {path}")
+        return AccessError(
+            f"this container may not open {path}: start it with --device {path}, "
+            "in the adapter's network namespace (see `rdma system`)"
+        )
     if code == ENOENT or code == ENXIO or code == ENODEV:
         return NoPortError(f"cannot open {path}: there is no such device. Is ib_umad loaded?")
     return PortError(f"cannot open {path}: {os.strerror(code)}")

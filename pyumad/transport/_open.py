@@ -3,17 +3,14 @@
 import os
 from contextlib import suppress
 from functools import partial
-from typing import Literal
 
 from pyumad.errors import OptionError, PortError
 from pyumad.rmpp import Limits
 from pyumad.transport._base import Transport
 from pyumad.transport._choice import choose
 from pyumad.transport._local_port import LocalPort
-from pyumad.transport._registration import RmppMode
+from pyumad.transport._registration import Provider, RmppMode
 from pyumad.transport._user_rmpp import UserRmpp
-
-Provider = Literal["kmod", "kernel", "user"]
 
 _KMOD_CLASS = "/sys/class/pyumad_rmpp"
 
@@ -26,7 +23,7 @@ def open_device(ca: str | None, port: int | None) -> Transport:
     sysfs = Sysfs()
     gsi, smi = choose(sysfs.ports(pkeys=False), ca, port)
     assert gsi.device is not None and smi.device is not None  # noqa: PT018
-    device = Device(gsi.device, partial(sysfs.refresh, gsi))
+    device = Device(gsi.device, partial(sysfs.refresh, gsi), kmod_path=kmod_device(gsi))
     if smi is gsi:
         return device
     from pyumad.transport._split import Split
@@ -39,33 +36,31 @@ def kmod_device(local: LocalPort) -> str | None:
     """The port's pyumad_rmpp device file, if that module is loaded and serves the port."""
     if local.device is None:
         return None
+    try:
+        names = os.listdir(_KMOD_CLASS)
+    except FileNotFoundError:
+        return None
     from pyumad.transport._libc import read_attribute
 
-    for name in _kmod_names():
+    for name in names:
         served = [read_attribute(f"{_KMOD_CLASS}/{name}/{key}") for key in ("ibdev", "port")]
         if served == [local.ca, str(local.port)]:
             return f"/dev/{name}"
     return None
 
 
-def _kmod_names() -> list[str]:
-    try:
-        return os.listdir(_KMOD_CLASS)
-    except FileNotFoundError:
-        return []
-
-
 def _with_kmod(transport: Transport, limits: Limits | None) -> Transport | None:
-    path = kmod_device(transport.describe()) if _kmod_names() else None
-    if path is None:
+    if transport.kmod_path is None:
         return None
     from pyumad.transport._kmod import Kmod
 
-    return Kmod(transport, path, limits=limits)
+    return Kmod(transport, transport.kmod_path, limits=limits)
 
 
 def with_rmpp(transport: Transport, mode: RmppMode, limits: Limits | None) -> Transport:
     """Add what `mode` needs, or refuse what it cannot honour."""
+    if not isinstance(limits, Limits | None):
+        raise OptionError(f"rmpp_limits takes a pyumad.rmpp.Limits, not {limits!r}")
     if transport.intact:
         if mode in ("kmod", "user") or limits is not None:
             raise OptionError("ibsim carries no RMPP segments: leave out rmpp and its limits")
@@ -80,7 +75,7 @@ def with_rmpp(transport: Transport, mode: RmppMode, limits: Limits | None) -> Tr
         raise OptionError(
             f"the pyumad_rmpp module does not serve {transport.describe()}. It serves the "
             "InfiniBand ports of real adapters once loaded (modprobe pyumad_rmpp); "
-            "rmpp='auto' works without it."
+            "rmpp='auto' (--rmpp auto) works without it."
         )
     if mode == "auto":
         with suppress(PortError, OptionError):  # it is not ours to open, or its caps are too low
@@ -91,17 +86,17 @@ def with_rmpp(transport: Transport, mode: RmppMode, limits: Limits | None) -> Tr
 
 def rmpp_for(transport: Transport, mode: RmppMode, *, queries_only: bool) -> Provider:
     """Whose RMPP serves an agent. Linux's never says how a send ended, so it gets only queries."""
-    if mode != "auto":
-        return mode
-    preferred: Provider | None = getattr(transport, "preferred_rmpp", None)
-    return preferred or ("kernel" if queries_only or transport.intact else "user")
+    preferred = getattr(transport, "preferred_rmpp", None)
+    return _provider(mode, preferred, "kernel" if queries_only or transport.intact else "user")
 
 
 def rmpp_in_use(local: LocalPort, mode: RmppMode) -> Provider | None:
     """Whose RMPP this user's queries would get on the port, or None if `mode` is not to be had."""
-    if mode in ("kernel", "user"):
-        return mode
     path = kmod_device(local)
     if path is not None and os.access(path, os.R_OK | os.W_OK):
-        return "kmod"
-    return "kernel" if mode == "auto" else None
+        return _provider(mode, "kmod", "kernel")
+    return None if mode == "kmod" else _provider(mode, None, "kernel")
+
+
+def _provider(mode: RmppMode, preferred: Provider | None, fallback: Provider) -> Provider:
+    return (preferred or fallback) if mode == "auto" else mode

@@ -8,6 +8,7 @@ from pyumad.errors import MethodOwnedError, OptionError, RegistrationError
 from pyumad.wire import ManagementClass, Method
 from pyumad.wire._headers import OUI_CLASSES, RMPP_CLASSES, SMP_CLASSES
 
+Provider = Literal["kmod", "kernel", "user"]
 RmppMode = Literal["auto", "kmod", "kernel", "user"]
 
 # Linux's bounds, from include/rdma/ib_mad.h and drivers/infiniband/core/mad_priv.h.
@@ -29,7 +30,7 @@ class Registration(NamedTuple):
     oui: int = 0
     # Who segments and reassembles. A transport that is not the one named passes segments through
     # as they are, and so does every transport for None.
-    rmpp: Literal["kmod", "kernel", "user"] | None = None
+    rmpp: Provider | None = None
 
     @property
     def qpn(self) -> int:
@@ -41,10 +42,10 @@ class Registration(NamedTuple):
         if number not in _CLASSES and number not in SMP_CLASSES:
             raise OptionError(f"Linux has no management class {number:#x}: use 0x01-0x4f or 0x81")
         if self.version not in _VERSIONS:
-            raise OptionError(f"the class version must be 0 to {_VERSIONS[-1]}, not {self.version}")
+            raise OptionError(f"a class version is 0 to {_VERSIONS[-1]}, not {self.version!r}")
         if any(method not in _METHODS for method in self.methods):
             raise OptionError("only requests are registered for: methods are 0x00 to 0x7f")
-        if number in OUI_CLASSES and not 0 < self.oui < 1 << 24:
+        if number in OUI_CLASSES and not (isinstance(self.oui, int) and 0 < self.oui < 1 << 24):
             raise OptionError(f"class {number:#x} needs a 24-bit OUI, such as oui=0x001405")
         if number not in OUI_CLASSES and self.oui:
             raise OptionError(f"class {number:#x} has no OUI; only classes 0x30-0x4f do")
@@ -66,6 +67,8 @@ class Registration(NamedTuple):
         reasons = {
             errno.EPROTONOSUPPORT: f"it has no QP{self.qpn}. "
             "Ethernet ports and virtual functions cannot send SMPs.",
+            errno.EACCES: "the host's security policy (SELinux) does not let this process "
+            "manage the subnet",
             errno.ENOMEM: f"one open port takes {_MAX_AGENTS} agents, "
             "and a vendor class 8 OUIs. Close an agent, or open the port again.",
         }

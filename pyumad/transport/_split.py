@@ -21,6 +21,7 @@ class Split(Transport):
         self, main: Transport, side: Transport, on_side: Callable[[Registration], bool]
     ) -> None:
         self._main, self._side, self._on_side = main, side, on_side
+        self.kmod_path = main.kmod_path
         self._bell = os.eventfd(0, os.EFD_CLOEXEC | os.EFD_NONBLOCK)
         self._close_bell = weakref.finalize(self, os.close, self._bell)
         self._watched = select.epoll()

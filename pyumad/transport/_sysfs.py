@@ -7,10 +7,18 @@ from typing import TypeVar
 
 from pyumad.errors import DeviceRemovedError
 from pyumad.transport._libc import exists, read_attribute
-from pyumad.transport._local_port import LocalPort
-from pyumad.wire import GID, GUID, NodeType, PhysicalState, PortState
+from pyumad.transport._local_port import LinkLayer, LocalPort
+from pyumad.wire import GID, GUID, NodeType, PhysicalState, PortCapability, PortState
 
 T = TypeVar("T")
+
+# libibumad takes a port with no link_layer file, or with "IB" in it, for InfiniBand.
+_LINK_LAYERS: dict[str | None, LinkLayer] = {
+    None: "infiniband",
+    "IB": "infiniband",
+    "InfiniBand": "infiniband",
+    "Ethernet": "ethernet",
+}
 
 
 class Sysfs:
@@ -52,7 +60,7 @@ class Sysfs:
             ca=ca,
             port=number,
             device=device,
-            link_layer=_read(f"{port}/link_layer", str.lower) or "infiniband",
+            link_layer=_LINK_LAYERS.get(_read(f"{port}/link_layer", str) or None, "unknown"),
             state=_read(f"{port}/state", lambda text: PortState(_code(text))),
             physical_state=_read(f"{port}/phys_state", lambda text: PhysicalState(_code(text))),
             lid=_read(f"{port}/lid", _number) or None,
@@ -64,7 +72,7 @@ class Sysfs:
             node_guid=_read(f"{adapter}/node_guid", GUID) or None,
             node_type=_read(f"{adapter}/node_type", lambda text: NodeType(_code(text))),
             description=_read(f"{adapter}/node_desc", str),
-            capability_mask=_read(f"{port}/cap_mask", _number),
+            capability_mask=_read(f"{port}/cap_mask", lambda text: PortCapability(_number(text))),
             pkeys=_pkeys(f"{port}/pkeys") if pkeys else (),
             mapped=device is not None and exists(device),
         )

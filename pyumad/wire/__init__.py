@@ -23,6 +23,7 @@ from pyumad.wire._selectors import Selection, Selector, best, exactly, greater_t
 from pyumad.wire._table import Column, Table
 from pyumad.wire._units import MTU, Hex, Key, KeyBytes, Rate
 from pyumad.wire._values import GID, GUID, Code, Flags, NodeType, PhysicalState, PortState, seconds
+from pyumad.wire._view import Field
 
 if TYPE_CHECKING:
     from pyumad.wire._common_attributes import ClassPortInfo, InformInfo, Notice, NoticeType
@@ -100,10 +101,6 @@ else:
         __name__, {f"{__name__}.{module}": names.split() for module, names in _LAZY.items()}
     )
 
-    def __dir__():
-        return __all__
-
-
 __all__ = [
     "GID",
     "GUID",
@@ -114,6 +111,7 @@ __all__ = [
     "Column",
     "DirectedSmp",
     "DirectedSmpHeader",
+    "Field",
     "Flags",
     "GUIDInfo",
     "GUIDInfoRecord",

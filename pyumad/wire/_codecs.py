@@ -138,7 +138,8 @@ class Quantity(Codec):
     def encode(self, value: float | None) -> int:
         if value not in self._codes:
             choices = ", ".join(map(str, sorted(self.amounts.values())))
-            raise ValueError(f"it takes one of {choices} ({self.unit})")
+            form = ", as a number" if isinstance(value, str) else ""
+            raise ValueError(f"it takes one of {choices} ({self.unit}){form}")
         return self._codes[value]
 
     def parse(self, text: str) -> float | None:
@@ -187,10 +188,21 @@ class Choices(Choice):
         return self.kind(value)
 
     def to_json(self, value: Any, width: int) -> list[str]:
-        return [str(self.kind(1 << bit)) for bit in range(width) if value >> bit & 1]
+        members = (self.kind(1 << bit) for bit in range(width) if value >> bit & 1)
+        return list(map(str, sorted(members)))
 
     def to_text(self, value: Any, width: int) -> str:
         return ",".join(self.to_json(value, width)) or "-"
+
+
+class OneFlag(Choice):
+    """Flags of which one is set, or none: so one name, and not a list."""
+
+    def to_json(self, value: Any, width: int) -> str | None:
+        return str(value) if value else None
+
+    def to_text(self, value: Any, width: int) -> str:
+        return self.to_json(value, width) or "-"
 
 
 class Array(Codec):

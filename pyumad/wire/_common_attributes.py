@@ -34,6 +34,8 @@ class ClassPortInfo(Record, attribute=0x0001):
 
 
 class NoticeType(Code):
+    """How grave a notice is."""
+
     FATAL = 0
     URGENT = 1
     SECURITY = 2

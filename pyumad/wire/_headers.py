@@ -9,6 +9,8 @@ SMP_DATA_SIZE = 64
 
 
 class ManagementClass(Code):
+    """The classes that have names. Vendors have 0x09 to 0x0F and 0x30 to 0x4F."""
+
     SMP = 0x01
     SA = 0x03
     PMA = 0x04
@@ -28,6 +30,8 @@ OUI_CLASSES = range(0x30, 0x50)
 
 
 class Method(Code):
+    """What a MAD asks for, or answers. Classes may define more."""
+
     GET = 0x01
     SET = 0x02
     SEND = 0x03
@@ -70,6 +74,8 @@ class Status(Code):
 
 
 class SAStatus(Code):
+    """The SA's own statuses, in the high byte of a MAD's status."""
+
     NO_RESOURCES = 0x0100
     INVALID_REQUEST = 0x0200
     NO_RECORDS = 0x0300
@@ -81,6 +87,8 @@ class SAStatus(Code):
 
 
 class RmppType(Code):
+    """The kinds of RMPP packet."""
+
     NONE = 0
     DATA = 1
     ACK = 2
@@ -133,6 +141,8 @@ class RmppHeader(MadHeader):
 
 
 class SAHeader(RmppHeader):
+    """The headers of the SA class."""
+
     sm_key: Key = bits(64)
     attribute_offset: int = bits(16)  # a table's stride, in units of 8 bytes
     _1 = reserved(16)

@@ -1,16 +1,31 @@
 """Link widths and speeds, and how PortInfo codes them."""
 
+from collections.abc import Callable
+from operator import ge, gt, le, lt
+from typing import Any
+
 from pyumad.wire._values import Code, Flags
 
 
+def _by_lanes(compare: Callable[[Any, Any], Any]) -> Callable[["LinkWidth", int], bool]:
+    def method(self: "LinkWidth", other: int) -> Any:
+        if not isinstance(other, LinkWidth):
+            return compare(self._value_, other)
+        return compare((self.lanes, self._value_), (other.lanes, other._value_))
+
+    return method
+
+
 class LinkWidth(Flags):
-    """One width, or a set of them, with PortInfo's codes. Compare `lanes`: 2x was added last."""
+    """One width, or a set of them. Its value is PortInfo's code, but it sorts by `lanes`."""
 
     X1 = 1
+    X2 = 16  # added to the specification last
     X4 = 2
     X8 = 4
     X12 = 8
-    X2 = 16
+
+    __lt__, __le__, __gt__, __ge__ = map(_by_lanes, (lt, le, gt, ge))
 
     @property
     def lanes(self) -> int:

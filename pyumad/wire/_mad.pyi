@@ -51,8 +51,7 @@ class Address:
     @property
     def pkey_index(self) -> int: ...
     @property
-    def gid(self) -> GID | None:
-        """The peer's GID, or None for a MAD with no GRH."""
+    def gid(self) -> GID | None: ...
     @property
     def gid_index(self) -> int: ...
     @property

@@ -2,13 +2,13 @@
 
 cimport cython
 from cpython.buffer cimport PyBUF_SIMPLE, PyBuffer_FillInfo, PyBuffer_Release, PyObject_GetBuffer
+from cpython.number cimport PyIndex_Check, PyNumber_Index
 from libc.stdlib cimport free, realloc
 from libc.string cimport memcmp, memcpy, memmove, memset
 
 from pyumad.wire._view cimport Field, fit, new_view, write_fields
 
 from functools import partial
-from operator import index
 
 from pyumad.errors import MalformedError, OptionError
 from pyumad.wire._headers import RMPP_CLASSES, MadHeader, ManagementClass, Method, RmppHeader
@@ -32,9 +32,9 @@ _ADDRESS_FIELDS = (
 
 
 cdef uint32_t bounded(str name, value, int width) except? 0:
-    number = value if type(value) is int else index(value)
-    if number >> width:
-        raise OptionError(f"{name} cannot be {number}: it takes 0 to {(<uint64_t>1 << width) - 1}")
+    if not PyIndex_Check(value) or (number := PyNumber_Index(value)) >> width:
+        most, form = (<uint64_t>1 << width) - 1, "" if PyIndex_Check(value) else ", as a number"
+        raise OptionError(f"{name} cannot be {value!r}: it takes 0 to {most}{form}")
     return number
 
 
@@ -70,46 +70,57 @@ cdef class Address:
 
     @property
     def lid(self):
+        """The peer's LID, or that of the router on the way to it."""
         return self.value.lid
 
     @property
     def qpn(self):
+        """The peer's queue pair: 0 for SMPs, and usually 1 for the rest."""
         return self.value.qpn
 
     @property
     def qkey(self):
+        """The peer's Q_Key. Linux sends 0x80010000, whatever this says."""
         return self.value.qkey
 
     @property
     def sl(self):
+        """The service level."""
         return self.value.sl
 
     @property
     def path_bits(self):
+        """Which of this port's LIDs is used, where LMC gives it several."""
         return self.value.path_bits
 
     @property
     def pkey_index(self):
+        """The partition, as a place in this port's P_Key table."""
         return self.value.pkey_index
 
     @property
     def gid(self):
+        """The peer's GID, or None for a MAD with no GRH."""
         return GID((<char *>self.value.gid)[:16]) if self.value.grh_present else None
 
     @property
     def gid_index(self):
+        """Which of this port's GIDs is used."""
         return self.value.gid_index
 
     @property
     def hop_limit(self):
+        """How many routers the MAD may cross."""
         return self.value.hop_limit if self.value.grh_present else 255
 
     @property
     def traffic_class(self):
+        """The GRH's traffic class."""
         return self.value.traffic_class
 
     @property
     def flow_label(self):
+        """The GRH's flow label."""
         return self.value.flow_label
 
     def replace(self, **changes):
@@ -179,7 +190,7 @@ cdef class Mad:
         return 0
 
     cpdef Mad copy(self):
-        """The same bytes, address and agent in a buffer of its own."""
+        """The same bytes and address in a buffer of its own."""
         cdef Mad twin = new_mad(self.size)
         memcpy(twin.data, self.data, self.size)
         twin.peer, twin._agent = self.peer, self._agent
@@ -195,7 +206,7 @@ cdef class Mad:
         return report
 
     cpdef bint is_response(self) noexcept:
-        """Whether Linux routes this by its TID rather than by its method."""
+        """Whether it answers a request, so that Linux routes it by TID and not by method."""
         cdef uint64_t method = METHOD.load(self.data)
         if CLASS.load(self.data) == BASEBOARD and MODIFIER.load(self.data) & 1:
             return True
@@ -211,6 +222,7 @@ cdef class Mad:
 
     @property
     def address(self):
+        """Where it goes, or where it came from."""
         cdef Address address = Address.__new__(Address)
         address.value = self.peer
         return address
@@ -221,6 +233,7 @@ cdef class Mad:
 
     @property
     def header(self):
+        """Its first 24 bytes, as a `MadHeader`."""
         return self.view(MadHeader)
 
     def view(self, type kind not None, Py_ssize_t offset=0):

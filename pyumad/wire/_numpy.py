@@ -11,7 +11,7 @@ from pyumad.wire._table import Column, Table
 
 def column_array(column: Column) -> NDArray[Any]:
     """Integers in the smallest type that holds them; amounts as floats, NaN where unknown."""
-    codec, width = column.field.codec, column.field.width
+    codec, width = column.field._codec, column.field.width
     if isinstance(codec, _codecs.Text):
         return np.array(list(column), f"U{width // 8}")
     if isinstance(codec, _codecs.Array) and not codec.element.binary:

@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from pyumad.wire._codecs import Quantity
+from pyumad.wire._codecs import OneFlag, Quantity
 from pyumad.wire._link import EXT2_SPEED_BITS, EXT_SPEED_BITS, SPEED_BITS, LinkSpeed, LinkWidth
 from pyumad.wire._record import Record, bits, reserved
 from pyumad.wire._units import MTU, Hex, Key
@@ -12,6 +12,8 @@ VLCount = Annotated[int | None, Quantity({1: 1, 2: 2, 3: 4, 4: 8, 5: 15}, "data 
 
 
 class PortCapability(Flags):
+    """What a port is or can do: PortInfo's `capability_mask`."""
+
     SM = 1 << 1
     NOTICE = 1 << 2
     TRAP = 1 << 3
@@ -46,6 +48,8 @@ class PortCapability(Flags):
 
 
 class PortCapability2(Flags):
+    """PortInfo's `capability_mask2`, which counts only if CAPABILITY_MASK2 is set."""
+
     SET_NODE_DESCRIPTION = 1 << 0
     PORT_INFO_EXTENDED = 1 << 1
     VIRTUALIZATION = 1 << 2
@@ -91,7 +95,7 @@ class PortInfo(Record, attribute=0x0015):
     local_port: int = bits(8)
     link_width_enabled: LinkWidth = bits(8)
     link_width_supported: LinkWidth = bits(8)
-    link_width_active: LinkWidth = bits(8)
+    link_width_active: Annotated[LinkWidth, OneFlag(LinkWidth)] = bits(8)
     link_speed_supported: Hex = bits(4)
     state: PortState = bits(4)
     physical_state: PhysicalState = bits(4)

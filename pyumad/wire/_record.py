@@ -2,6 +2,8 @@
 
 from collections.abc import Mapping
 from enum import IntEnum, IntFlag
+from functools import partial
+from inspect import Parameter, Signature
 from types import MappingProxyType
 from typing import (
     Annotated,
@@ -152,7 +154,7 @@ class _Layout:
     def extend(self, kind: type["Record"]) -> None:
         for old in kind._FIELDS.values():
             name, mask = self.names.pop(old.name, old.name), old.component << self.component
-            new = Field(name, self.offset + old.offset, old.width, mask, old.codec)
+            new = Field(name, self.offset + old.offset, old.width, mask, old._codec)
             if old.name in kind.FIELDS:
                 self._put(new)
             else:
@@ -172,6 +174,18 @@ class _Layout:
             raise TypeError(f"two fields are named {field.name}")
 
 
+class _Signature:
+    """What `help` and `inspect` show for a record's constructor. It is worked out on request."""
+
+    def __get__(self, record: object, kind: type["Record"]) -> Signature:
+        hints, blank = get_type_hints(kind), kind()
+        defaults = {name: getattr(blank, name) for name in kind.FIELDS}
+        keyword = partial(Parameter, kind=Parameter.KEYWORD_ONLY)
+        return Signature(
+            [keyword(n, default=defaults.get(n, ...), annotation=hints[n]) for n in kind._FIELDS]
+        )
+
+
 @dataclass_transform(kw_only_default=True, frozen_default=True)
 class Record(View):
     """An immutable view of one attribute or header. Fields are read when they are asked for.
@@ -187,6 +201,7 @@ class Record(View):
     _COMPONENTS: ClassVar[int] = 0
     _DEFAULTS: ClassVar[bytes] = b""
     _DEFAULT_VALUES: ClassVar[dict[str, Any]] = {}
+    __signature__ = _Signature()
 
     def __init_subclass__(cls, *, attribute: int | None = None) -> None:
         specs = {name: spec for name, spec in vars(cls).items() if isinstance(spec, _Bits)}
@@ -257,7 +272,7 @@ class Record(View):
     @classmethod
     def parse(cls, name: str, text: str) -> Any:
         """The value for field `name` that a person means by `text`."""
-        codec = cls.field(name).codec
+        codec = cls.field(name)._codec
         try:
             if f"{name}_selector" in cls.FIELDS:
                 return parse_selection(text, codec.parse)
@@ -269,18 +284,14 @@ class Record(View):
     def to_json(self, *, show_keys: bool = False) -> dict[str, Any]:
         """Every field as `json.dumps` takes it. Secret keys are None unless `show_keys` is set."""
         return {
-            name: None
-            if field.codec.secret and not show_keys
-            else field.codec.to_json(getattr(self, name), field.width)
+            name: field.to_json(getattr(self, name), show_keys=show_keys)
             for name, field in self.FIELDS.items()
         }
 
     def to_text(self, *, show_keys: bool = False) -> dict[str, str]:
         """Every field as a person reads it. Secret keys are hidden unless `show_keys` is set."""
         return {
-            name: "(hidden)"
-            if field.codec.secret and not show_keys
-            else field.codec.to_text(getattr(self, name), field.width)
+            name: field.to_text(getattr(self, name), show_keys=show_keys)
             for name, field in self.FIELDS.items()
         }
 

@@ -175,6 +175,8 @@ class VLArbitrationTableRecord(VLArbitrationTable, attribute=0x0036):
 
 
 class JoinState(Flags):
+    """The ways in which a port belongs to a multicast group."""
+
     FULL_MEMBER = 1
     NON_MEMBER = 2
     SEND_ONLY_NON_MEMBER = 4
@@ -187,7 +189,7 @@ class MCMemberRecord(Record, attribute=0x0038):
     mgid: GID = bits(128)
     port_gid: GID = bits(128)
     qkey: Hex = bits(32)
-    mlid: int = bits(16)
+    mlid: Hex = bits(16)
     mtu_selector: Selector = bits(2)
     mtu: MTU = bits(6)
     traffic_class: int = bits(8)

@@ -3,10 +3,13 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from pyumad.errors import FieldError
 from pyumad.wire._values import Code
 
 
 class Selector(Code):
+    """How a value in a query bounds the answer."""
+
     GREATER_THAN = 0
     LESS_THAN = 1
     EXACTLY = 2
@@ -27,20 +30,29 @@ class Selection:
         words = str(self.selector).replace("_", " ")
         return "the best available" if self.value is None else f"{words} {self.value:g}"
 
+    def __repr__(self) -> str:
+        return f"{self.selector}({'' if self.value is None else self.value})"
+
+
+def _bound(selector: Selector, value: float) -> Selection:
+    if not hasattr(value, "__float__"):
+        raise FieldError(f"a bound is a number, as in 2048 or greater_than(1024), not {value!r}")
+    return Selection(selector, value)
+
 
 def greater_than(value: float) -> Selection:
     """Strictly more than `value`."""
-    return Selection(Selector.GREATER_THAN, value)
+    return _bound(Selector.GREATER_THAN, value)
 
 
 def less_than(value: float) -> Selection:
     """Strictly less than `value`."""
-    return Selection(Selector.LESS_THAN, value)
+    return _bound(Selector.LESS_THAN, value)
 
 
 def exactly(value: float) -> Selection:
     """`value` and no other."""
-    return Selection(Selector.EXACTLY, value)
+    return _bound(Selector.EXACTLY, value)
 
 
 def best() -> Selection:

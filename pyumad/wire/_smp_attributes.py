@@ -98,6 +98,8 @@ class MulticastForwardingTable(Record, attribute=0x001B):
 
 
 class SMState(Code):
+    """Where a subnet manager stands in the election."""
+
     NOT_ACTIVE = 0
     DISCOVERING = 1
     STANDBY = 2

@@ -11,7 +11,7 @@ from pyumad.wire._view cimport Field, View, load_bits, new_view
 from collections.abc import Sequence
 from types import GenericAlias
 
-from pyumad.errors import FieldError, MalformedError
+from pyumad.errors import FieldError, MalformedError, OptionError
 
 
 cdef class Rows:
@@ -41,6 +41,10 @@ cdef class Rows:
             chosen = range(self.length)[key]
         except IndexError:
             raise IndexError(f"there is no row {key} among {self.length}") from None
+        except TypeError:
+            if not isinstance(key, str):
+                raise
+            raise OptionError(f"rows go by number; a field is table.column({key!r})") from None
         if not isinstance(chosen, range):
             return self.at(self.data + self.stride * <Py_ssize_t>chosen)
         part = self.place(self.blank())
@@ -57,9 +61,11 @@ cdef class Rows:
         return cursor
 
     def index(self, value, start=0, stop=None):
+        """The number of the first row that equals `value`."""
         return Sequence.index(self, value, start, stop)
 
     def count(self, value):
+        """How many rows equal `value`."""
         return Sequence.count(self, value)
 
     @classmethod
@@ -160,7 +166,7 @@ cdef class Table(Rows):
 
 @cython.final
 cdef class Column(Rows):
-    """One field of every record of a table."""
+    """The values of one `field` in every record of a table."""
 
     cdef readonly Field field
 

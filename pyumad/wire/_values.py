@@ -4,6 +4,8 @@ from enum import KEEP, IntEnum, IntFlag
 from ipaddress import AddressValueError, IPv6Address
 from typing import Self
 
+from pyumad.errors import OptionError
+
 PERMISSIVE_LID = 0xFFFF
 MAX_UNICAST_LID = 0xBFFF
 DEFAULT_GID_PREFIX = 0xFE80 << 48
@@ -18,11 +20,11 @@ class GUID(int):
     def __new__(cls, value: int | str = 0) -> Self:
         try:
             number = int(value.replace(":", ""), 16) if isinstance(value, str) else value
-        except ValueError:
-            number = -1
-        if number >> 64:
-            raise ValueError("a GUID is up to 16 hexadecimal digits, such as 0x0002c90300337141")
-        return int.__new__(cls, number)
+            if not number >> 64:
+                return int.__new__(cls, number)
+        except (TypeError, ValueError):
+            pass
+        raise OptionError("a GUID is up to 16 hexadecimal digits, such as 0x0002c90300337141")
 
     def __repr__(self) -> str:
         return f"0x{self:016x}"
@@ -37,11 +39,14 @@ class GID(IPv6Address):
         try:
             super().__init__(address)
         except AddressValueError:
-            raise ValueError("a GID is written like an IPv6 address, such as fe80::10:5") from None
+            raise OptionError("a GID is written like an IPv6 address, such as fe80::10:5") from None
+        if self.scope_id:  # it would equal no GID from the wire
+            raise OptionError(f"a GID names no interface: leave out %{self.scope_id}")
 
     @classmethod
     def from_parts(cls, prefix: int, guid: int) -> Self:
-        return cls(prefix << 64 | guid)
+        """The GID of the port `guid` in the subnet `prefix`."""
+        return cls(prefix << 64 | GUID(guid))
 
     @property
     def prefix(self) -> int:
@@ -89,12 +94,16 @@ class Flags(IntFlag, boundary=KEEP):
 
 
 class NodeType(Code):
+    """What a node is. A CA is a channel adapter: a host's."""
+
     CA = 1
     SWITCH = 2
     ROUTER = 3
 
 
 class PortState(Code):
+    """A port's logical state. NO_CHANGE is for Sets."""
+
     NO_CHANGE = 0
     DOWN = 1
     INIT = 2
@@ -103,6 +112,8 @@ class PortState(Code):
 
 
 class PhysicalState(Code):
+    """The state of a port's link. NO_CHANGE is for Sets."""
+
     NO_CHANGE = 0
     SLEEP = 1
     POLLING = 2

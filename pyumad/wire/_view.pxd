@@ -27,7 +27,7 @@ cdef inline void store_bits(
 cdef class Field:
     cdef readonly str name
     cdef readonly Py_ssize_t offset, width
-    cdef readonly object component, codec
+    cdef readonly object component, _codec
     cdef bint binary
     cdef object decode, encode
 

@@ -3,16 +3,18 @@
 from cpython.buffer cimport PyBuffer_FillInfo
 from cpython.bytes cimport PyBytes_AS_STRING, PyBytes_FromStringAndSize
 from cpython.memoryview cimport PyMemoryView_GET_BUFFER
+from cpython.number cimport PyIndex_Check, PyNumber_Index
 from cpython.object cimport PyObject, PyTypeObject
 from libc.string cimport memcmp, memcpy, memset
-
-from operator import index
 
 from pyumad.errors import FieldError, MalformedError
 
 
 cdef class Field:
-    """One field of one record class: where it lies, in bits, and how its value is coded."""
+    """One field of one record class. `Record.FIELDS` and `Record.field` hand these out.
+
+    It has a `name`, an `offset` and a `width` in bits, and `component`, its bits in an SA mask.
+    """
 
     def __init__(self, str name, Py_ssize_t offset, Py_ssize_t width, component, codec):
         if self.name is not None:
@@ -24,10 +26,25 @@ cdef class Field:
         if not codec.binary and not 0 < width <= 64 - (offset & 7):
             raise TypeError(f"{name} must lie within eight bytes; declare it as bytes")
         self.name, self.offset, self.width = name, offset, width
-        self.component, self.codec = component, codec
+        self.component, self._codec = component, codec
         self.binary = codec.binary
         if not codec.plain:
             self.decode, self.encode = codec.decode, codec.encode
+
+    @property
+    def secret(self):
+        """Whether it holds a key, which is shown only on request."""
+        return self._codec.secret
+
+    def to_json(self, value, *, show_keys=False):
+        """A value of this field, as in `Record.to_json`."""
+        return None if self.secret and not show_keys else self._codec.to_json(value, self.width)
+
+    def to_text(self, value, *, show_keys=False):
+        """A value of this field, as in `Record.to_text`."""
+        if self.secret and not show_keys:
+            return "(hidden)"
+        return self._codec.to_text(value, self.width)
 
     cdef object raw(self, const unsigned char *record):
         if self.binary:
@@ -49,12 +66,12 @@ cdef class Field:
                 memset(record, 0, self.width >> 3)
                 memcpy(record, PyBytes_AS_STRING(octets), len(octets))
             else:
-                number = raw if type(raw) is int else index(raw)
-                if number >> self.width:
-                    raise ValueError(f"it takes 0 to {(<object>1 << self.width) - 1}")
+                if not PyIndex_Check(raw) or (number := PyNumber_Index(raw)) >> self.width:
+                    form = "" if PyIndex_Check(raw) else ", as a number"
+                    raise ValueError(f"it takes 0 to {(<object>1 << self.width) - 1}{form}")
                 self.store(record, number)
         except (TypeError, ValueError) as error:
-            shown = "that" if self.codec.secret else repr(value)
+            shown = "that" if self.secret else repr(value)
             raise FieldError(f"{self.name} cannot be {shown}: {error}") from None
         return 0
 
@@ -69,7 +86,7 @@ cdef class Field:
         raise AttributeError(f"records are immutable; use replace({self.name}=...)")
 
     def __repr__(self):
-        return f"<field {self.name}: {self.width} bits at {self.offset}>"
+        return f"<Field {self.name}: {self.width} bits at {self.offset}>"
 
 
 cdef class View:

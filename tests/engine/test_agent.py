@@ -11,7 +11,7 @@ import pyumad
 from pyumad import Address, Method, Record, bits, errors
 from pyumad.engine import _agent
 from pyumad.sim import Simulation
-from pyumad.wire import Mad, MadHeader, Status
+from pyumad.wire import Mad, MadHeader, NodeRecord, SAHeader, Status
 from tests.rigs.scripted import Scripted, answer, drive
 
 VENDOR = {"management_class": 0x30, "oui": 0x001405}
@@ -279,3 +279,48 @@ def test_closing_the_port_ends_a_servers_loop():
         return await server
 
     assert asyncio.run(main()) == []
+
+
+def test_a_class_and_its_methods_may_be_given_by_name():
+    with served(lambda request: request.reply(b"hi"), VENDOR, ["Get"]) as (client, lid):
+        assert client.request(lid, "get", 1).payload == b"hi"
+    with pyumad.open(sim="demo") as port, port.register("snmp", methods=["set", 1]) as agent:
+        assert repr(agent) == "<Agent class 0x08 on sim0 port 1, receives get,set>"
+
+
+def test_an_agents_repr_gives_its_oui_and_whether_it_is_closed():
+    with pyumad.open(sim="demo") as port, port.register(**VENDOR) as agent:
+        assert repr(agent) == "<Agent class 0x30 OUI 0x001405 on sim0 port 1, client>"
+    assert repr(agent).endswith(", closed>")
+
+
+@pytest.mark.parametrize(
+    ("mistake", "advice"),
+    [
+        (lambda port, agent: port.register(9, methods="get"), "takes a list"),
+        (lambda port, agent: port.register(9, methods=Method.GET), "takes a list"),
+        (lambda port, agent: port.register(9, methods=["fetch"]), "one of get, set"),
+        (lambda port, agent: port.register(0x30, oui="001405"), "such as oui=0x001405"),
+        (lambda port, agent: agent.request("gpu1", "get", 1), "a LID or an Address"),
+        (lambda port, agent: agent.request(2, "get", 1, "text"), "bytes or a record"),
+        (lambda port, agent: agent.request(2, "get_resp", 1), "nothing answers a get_resp"),
+        (lambda port, agent: agent.request_many(agent.prepare(2, "get", 1)), "takes a list"),
+        (lambda port, agent: agent.receive(timeout="1"), "a number of seconds"),
+    ],
+)
+def test_a_natural_mistake_is_told_what_to_give(mistake, advice):
+    with (
+        pyumad.open(sim="demo") as port,
+        port.register(**VENDOR, methods=["get"]) as agent,
+        pytest.raises(errors.OptionError, match=advice),
+    ):
+        mistake(port, agent)
+
+
+def test_a_class_header_can_be_set_on_a_prepared_request_and_read_from_the_answer():
+    with pyumad.open(sim="demo") as port, port.register("sa", version=2) as agent:
+        template, mask = NodeRecord.query(lid=2)
+        request = agent.prepare(port.local.sm_lid, "get", NodeRecord.ATTRIBUTE, template)
+        request.put(SAHeader, component_mask=mask)
+        [reply] = agent.request_many([request])
+    assert (reply.view(NodeRecord).lid, reply.mad.view(SAHeader).component_mask) == (2, 1)

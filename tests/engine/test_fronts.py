@@ -309,8 +309,32 @@ def test_both_front_ends_have_the_same_names_and_parameters(face, core):
     "option",
     [{"timeout": 0}, {"timeout": float("nan")}, {"retries": -1}, {"window": 0}, {"window": 400},
      {"rmpp": "fast"}, {"m_key": -1}, {"sm_key": 1 << 64}, {"ca": "mlx5_0"},
-     {"retries": 1.5}, {"window": 2.5}, {"m_key": None}, {"m_key": {1: "2"}}, {"sm_key": "1"}],
+     {"retries": 1.5}, {"window": 2.5}, {"m_key": None}, {"m_key": {1: "2"}}, {"sm_key": "1"},
+     {"timeout": None}, {"timeout": "1"}, {"deadline": "3"}, {"rmpp_limits": {"window": 3}}],
 )  # fmt: skip
 def test_an_option_out_of_range_is_refused(option):
     with pytest.raises(errors.OptionError):
         pyumad.open(sim="demo", **option)
+
+
+def blocking_methods():
+    packages = (pyumad, pyumad.cm, pyumad.engine, pyumad.multicast, pyumad.sa, pyumad.smp)
+    for kind in (getattr(package, name) for package in packages for name in package.__all__):
+        if isinstance(kind, type) and issubclass(kind, Blocking):
+            yield from ((kind, m) for m in vars(kind).values() if inspect.isfunction(m))
+
+
+def test_help_gives_a_blocking_method_its_own_class_and_result():
+    for kind, method in blocking_methods():
+        assert method.__qualname__ == f"{kind.__name__}.{method.__name__}"
+        for result in inspect.signature(method).return_annotation, method.__annotations__["return"]:
+            assert "Async" not in str(result), method
+            assert "Opening" not in str(result), method
+    assert inspect.signature(pyumad.Port.register).return_annotation == "Agent"
+
+
+def test_help_says_that_an_asyncio_handle_comes_in_an_opening():
+    assert inspect.signature(pyumad.AsyncPort.register).return_annotation == "Opening[AsyncAgent]"
+    opening = pyumad.aio.open(sim="demo")
+    opening.close()
+    assert isinstance(opening, pyumad.engine.Opening)

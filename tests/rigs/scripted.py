@@ -12,7 +12,16 @@ from pyumad.engine._blocking import BlockingDriver
 from pyumad.engine._options import Options
 from pyumad.transport import LocalPort
 from pyumad.transport._base import Transport
-from pyumad.wire import GID, GUID, Mad, MadHeader, NodeType, PhysicalState, PortState
+from pyumad.wire import (
+    GID,
+    GUID,
+    Mad,
+    MadHeader,
+    NodeType,
+    PhysicalState,
+    PortCapability,
+    PortState,
+)
 from pyumad.wire._headers import data_offset
 from pyumad.wire._mad import Outcome
 
@@ -20,7 +29,7 @@ LOCAL = LocalPort(
     ca="script0", port=1, device=None, link_layer="infiniband", state=PortState.ACTIVE,
     physical_state=PhysicalState.LINK_UP, lid=3, lmc=0, sm_lid=1, sm_sl=0, rate=100,
     gid=GID("fe80::3"), node_guid=GUID(2), node_type=NodeType.CA, description="script",
-    capability_mask=0, pkeys=(0xFFFF, 0x8001),
+    capability_mask=PortCapability(0), pkeys=(0xFFFF, 0x8001),
 )  # fmt: skip
 LATENCY = 1e-5
 

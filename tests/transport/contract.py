@@ -137,12 +137,15 @@ class Contract:
         assert other.register(RMPP_SERVER._replace(oui=OUI + 1)) == 2
         assert connect("login").register(SERVER) == 0
 
-    def test_a_vendor_class_takes_eight_ouis(self, connect):
+    @pytest.mark.parametrize("role", [RMPP_SERVER, RMPP_CLIENT], ids=["servers", "clients"])
+    def test_a_vendor_class_takes_eight_ouis(self, connect, role):
         transport = connect("login")
         for oui in range(1, 9):
-            transport.register(RMPP_SERVER._replace(oui=oui))
+            transport.register(role._replace(oui=oui))
         with pytest.raises(RegistrationError, match="8 OUIs"):
-            transport.register(RMPP_SERVER._replace(oui=9))
+            transport.register(role._replace(oui=9))
+        transport.unregister(3)
+        assert transport.register(role._replace(oui=9)) == 3
 
     @pytest.mark.parametrize("method", [1, 31, 32, 63, 64, 127])
     def test_each_word_of_the_method_mask_counts(self, connect, client, method):

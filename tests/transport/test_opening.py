@@ -1,5 +1,6 @@
 """What can be shown about the umad device without one. The guest's tests show the rest."""
 
+import errno
 import os
 import subprocess
 from pathlib import Path
@@ -9,6 +10,7 @@ import pytest
 from pyumad import errors
 from pyumad.transport._device import Device
 from pyumad.transport._ioctls import ioctls
+from pyumad.transport._registration import Registration
 
 PRINT_IOCTLS = """
 #include <rdma/ib_user_mad.h>
@@ -62,3 +64,7 @@ def test_another_kind_of_file_is_refused_and_left_closed(tmp_path):
     with pytest.raises(errors.PortError, match="not a umad device"):
         Device(str(tmp_path / "umad0"), None)
     assert os.listdir("/proc/self/fd") == before
+
+
+def test_a_registration_that_selinux_refuses_names_it():
+    assert "SELinux" in str(Registration(0x81, 1).refusal(errno.EACCES, "mlx5_0 port 1"))

@@ -26,7 +26,7 @@ def xdr(monkeypatch):
     simulation, classes = Simulation("demo", realtime=True), {}
 
     class Device(Transport):
-        def __init__(self, path, describe):
+        def __init__(self, path, describe, kmod_path=None):
             inner, self.classes = connect(simulation, None, None), classes.setdefault(path, set())
             self.inner = inner
             for name in ("describe", "register", "unregister", "fileno", "close", "doze"):

@@ -67,8 +67,13 @@ def test_a_port_has_every_value_that_sysfs_gives(host):
         "link_layer": "infiniband", "state": "active", "physical_state": "link_up", "lid": 28,
         "lmc": 0, "sm_lid": 1, "sm_sl": 0, "rate": 2.5, "gid": "fec0::7:2:c903:33:7141",
         "node_guid": "0x0002c90300337140", "port_guid": "0x0002c90300337141", "node_type": "ca",
-        "description": "host mlx5_0", "capability_mask": 0xA651E848, "pkeys": [0xFFFF],
-        "mapped": True,
+        "description": "host mlx5_0", "pkeys": [0xFFFF], "mapped": True,
+        "capability_mask": [
+            "trap", "sl_mapping", "system_image_guid", "cable_info", "extended_speeds",
+            "capability_mask2", "communication_management", "vendor_class",
+            "capability_mask_notice", "client_reregister", "other_local_changes_notice",
+            "multicast_pkey_trap_suppression", "hierarchy_info",
+        ],
     }  # fmt: skip
 
 
@@ -83,6 +88,19 @@ def test_a_host_with_only_ethernet_says_so(host):
     for ca in (None, "rxe0"):
         with pytest.raises(errors.NoPortError, match="rxe0 port 1 is Ethernet"):
             host.chosen(ca)
+
+
+def test_a_link_layer_that_linux_calls_unknown_is_not_called_ethernet(host):
+    host.add("efa_0", link_layer="Unknown")
+    assert host.sysfs.ports()[0].link_layer == "unknown"
+    with pytest.raises(errors.NoPortError, match="efa_0 port 1 is of another kind"):
+        host.chosen()
+
+
+def test_a_port_that_is_polling_beats_one_that_is_disabled(host):
+    host.add("mlx5_0", **DOWN)
+    host.add("mlx5_1", **DOWN | {"phys_state": "2: Polling"})
+    assert host.chosen()[0] == "mlx5_1/1"
 
 
 def test_active_beats_linked_and_linked_beats_down(host):
@@ -165,6 +183,11 @@ def test_an_unknown_adapter_or_port_lists_those_there_are(host):
 def test_the_default_partition_is_found_as_a_full_member_and_then_a_limited_one(host, pkeys, index):
     host.add("mlx5_0", pkeys=pkeys)
     assert host.sysfs.ports()[0].pkey_index() == index
+
+
+def test_an_empty_entry_of_the_pkey_table_is_no_partition(host):
+    host.add("mlx5_0", pkeys=(0x8001, 0, 0xFFFF))
+    assert host.sysfs.ports()[0].pkey_index(0x8000) is None
 
 
 def test_an_open_port_follows_its_adapters_rename_and_notices_its_removal(host):

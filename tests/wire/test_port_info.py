@@ -1,6 +1,6 @@
 import pytest
 
-from pyumad.wire import LinkSpeed, MlnxExtPortInfo, PortInfo
+from pyumad.wire import LinkSpeed, LinkWidth, MlnxExtPortInfo, PortInfo
 
 EVERY_FIELD_SET = PortInfo(link_speed_active=4, link_speed_ext_active=8, link_speed_ext2_active=1)
 
@@ -41,3 +41,21 @@ def test_30_disables_the_extended_speeds():
     )
     assert list(map(str, port.supported_speeds())) == ["SDR", "QDR", "EDR", "HDR"]
     assert port.enabled_speeds() == (LinkSpeed.SDR,)
+
+
+def test_widths_sort_and_iterate_by_lanes_and_keep_their_wire_codes():
+    by_code = [LinkWidth(code) for code in (1, 2, 4, 8, 16)]
+    assert [width.lanes for width in sorted(by_code)] == [1, 2, 4, 8, 12]
+    assert list(map(str, LinkWidth(0x1F))) == ["1x", "2x", "4x", "8x", "12x"]
+    narrow, wide = LinkWidth.X2, LinkWidth.X4
+    assert (narrow < wide, narrow <= wide, narrow > wide, narrow >= wide) == (1, 1, 0, 0)
+    assert (narrow > 15, narrow == 16) == (True, True)
+
+
+def test_sets_of_widths_are_listed_by_lanes_and_the_active_width_is_one_value():
+    info = PortInfo(link_width_supported=0x1B, link_width_active="4x")
+    assert info.to_json()["link_width_supported"] == ["1x", "2x", "4x", "12x"]
+    assert info.to_text()["link_width_supported"] == "1x,2x,4x,12x"
+    assert (info.to_json()["link_width_active"], bytes(info)[31]) == ("4x", 2)
+    assert PortInfo().to_json()["link_width_active"] is None
+    assert PortInfo().to_text()["link_width_active"] == "-"

@@ -1,5 +1,6 @@
 import copy
 import gc
+import inspect
 import json
 import pickle
 from ipaddress import IPv6Address
@@ -9,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from pyumad import wire
-from pyumad.errors import FieldError, MalformedError
+from pyumad.errors import FieldError, MalformedError, OptionError
 from pyumad.wire import Hex, Key, PathRecord, Record, bits, embedded, reserved
 
 KINDS = [
@@ -255,3 +256,49 @@ def test_any_text_gives_a_query_or_a_field_error(data, kind, text):
         assert (type(template), mask > 0) == (kind, True)
         return
     assert name in refusal
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_the_signature_shows_each_field_with_the_value_that_it_has_if_left_out(kind):
+    parameters = inspect.signature(kind).parameters
+    assert {name: parameters[name].default for name in kind.FIELDS} == {
+        name: getattr(kind(), name) for name in kind.FIELDS
+    }
+
+
+def test_a_signature_reads_like_the_declaration():
+    assert str(inspect.signature(wire.LinkRecord)) == (
+        "(*, from_lid: int = 0, from_port: int = 0, to_port: int = 0, to_lid: int = 0)"
+    )
+
+
+def test_an_mlid_is_hexadecimal_in_text_and_a_number_in_json():
+    group = wire.MCMemberRecord(mlid=0xC001)
+    assert (group.to_text()["mlid"], group.to_json()["mlid"]) == ("0xc001", 49153)
+
+
+def test_a_field_shows_a_key_only_on_request():
+    field = wire.PortInfo.field("m_key")
+    assert (field.secret, field.to_text(5), field.to_json(5)) == (True, "(hidden)", None)
+    shown = field.to_text(5, show_keys=True), field.to_json(5, show_keys=True)
+    assert shown == ("0x0000000000000005",) * 2
+
+
+@pytest.mark.parametrize(
+    ("mistake", "advice"),
+    [
+        (lambda: PathRecord(dlid="9"), "it takes 0 to 65535, as a number"),
+        (lambda: PathRecord(mtu="2048"), "as a number"),
+        (lambda: PathRecord.query(mtu=">1024"), r"greater_than\(1024\)"),
+        (lambda: wire.greater_than(None), "a bound is a number"),
+        (lambda: wire.Address("5"), "it takes 0 to 65535, as a number"),
+        (lambda: wire.Address(5, gid="gpu1"), "such as fe80::10:5"),
+        (lambda: wire.GID("fe80::10:5%ib0"), "leave out %ib0"),
+        (lambda: wire.GID.from_parts(0, 1 << 64), "16 hexadecimal digits"),
+        (lambda: wire.GUID(None), "16 hexadecimal digits"),
+        (lambda: wire.Table(PathRecord)["dlid"], r"table.column\('dlid'\)"),
+    ],
+)
+def test_a_natural_mistake_is_told_what_to_give(mistake, advice):
+    with pytest.raises(OptionError, match=advice):
+        mistake()

@@ -28,7 +28,7 @@ def test_a_record_whose_size_was_changed_stays_inside_its_buffer():
 @pytest.mark.parametrize(("offset", "width"), [(-1 << 40, 8), (1 << 62, 8), (0, -8)])
 def test_a_field_cannot_lie_outside_every_record(offset, width):
     with pytest.raises(TypeError):
-        Field("wild", offset, width, 0, NodeInfo.node_guid.codec)
+        Field("wild", offset, width, 0, NodeInfo.node_guid._codec)
 
 
 def test_parts_of_a_table_that_are_made_by_hand_are_empty_or_refused():
