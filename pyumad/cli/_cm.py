@@ -1,45 +1,29 @@
 """`pyumad cm`."""
 
-import json
 import random
-import sys
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from dataclasses import replace
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 import click
 
-from pyumad.cli._common import Settings, common_options, pass_settings
+from pyumad.cli._cm_text import show_connection, show_route, show_verdicts
+from pyumad.cli._common import F, Settings, common_options, pass_settings
 from pyumad.cli._nodes import mapped_name
-from pyumad.cli._output import FINDINGS, complain, show_fields, show_json, show_table
+from pyumad.cli._output import FINDINGS, complain, show_json
 from pyumad.cli._stopping import stop_signals_interrupt
-from pyumad.cm import (
-    AddressVector,
-    CMError,
-    Connection,
-    Listener,
-    RejectReason,
-    Route,
-    State,
-    Verdict,
-)
-from pyumad.cm._route import subnet_text
-from pyumad.cm._strategies import STRATEGIES
+from pyumad.cm import CMError, Connection, Listener, RejectReason, State
+from pyumad.cm._strategies import STRATEGIES, read_strategy
 from pyumad.errors import UnknownNodeError
 from pyumad.wire import GID, PathRecord, Record
 from pyumad.wire._cm_messages import REP, REQ
 from pyumad.wire._names import addresses
-from pyumad.wire._values import PERMISSIVE_LID
 
 if TYPE_CHECKING:
-    from pyumad.sim import Probe, Simulation
-
-F = TypeVar("F", bound=Callable[..., Any])
+    from pyumad.sim import Simulation
 
 _MOST_HELD = 1024
 _RTU_PATIENCE = 20  # seconds
-_ANSWERS = {True: "yes", False: "no", None: "unknown"}
 
 
 def _like(kind: type[Record], field: str) -> Callable[[object, object, str | None], Any]:
@@ -58,7 +42,10 @@ def _routing(function: F) -> F:
         click.argument("destination", metavar="DEST"),
         click.option("--pkey", callback=_like(REQ, "pkey"), metavar="KEY", help="The partition."),
         click.option(
-            "--mtu", callback=_like(REQ, "mtu"), metavar="BYTES", help="At most this MTU."
+            "--max-mtu",
+            callback=_like(REQ, "mtu"),
+            metavar="BYTES",
+            help="Use no larger MTU than this.",
         ),
         click.option(
             "--remote-sa",
@@ -74,7 +61,8 @@ def _routing(function: F) -> F:
 
 _strategy = click.option(
     "--strategy",
-    type=click.Choice(list(STRATEGIES), case_sensitive=False),
+    callback=lambda context, parameter, text: read_strategy(text),
+    metavar=f"[{'|'.join(STRATEGIES)}]",
     default="local",
     help="How to choose the LIDs across routers. [default: local]",
 )
@@ -112,11 +100,8 @@ def _route(settings: Settings, /, destination: str, **options: Any) -> None:
         route = port.cm.route(_named(settings, destination), **options)
     if settings.json:
         show_json(route.to_json())
-        return
-    _show_route(route)
-    if route.alternate:
-        print("\nAlternate path\n")
-        _show_route(route.alternate)
+    else:
+        show_route(route)
 
 
 @command.command("check")
@@ -131,13 +116,15 @@ def _check(settings: Settings, /, destination: str, **options: Any) -> int:
     with settings.open() as port:
         verdicts = port.cm.check(_named(settings, destination), **options)
     if simulation := _simulation(settings):
-        verdicts = [_probed(simulation, verdict) for verdict in verdicts]
+        from pyumad.sim._probe import proven
+
+        verdicts = [proven(verdict, simulation._predict) for verdict in verdicts]
     if settings.json:
         strategies = [verdict.to_json() for verdict in verdicts]
         routed = any(verdict.route and verdict.route.routed for verdict in verdicts)
         show_json({"routed": routed, "probed": bool(simulation), "strategies": strategies})
     else:
-        show_table(["strategy", "carries data", "why"], _verdict_rows(verdicts))
+        show_verdicts(verdicts)
     return FINDINGS if all(verdict.carries_data is False for verdict in verdicts) else 0
 
 
@@ -151,15 +138,19 @@ def _check(settings: Settings, /, destination: str, **options: Any) -> int:
 @pass_settings
 def _connect(
     settings: Settings, /, destination: str, service_id: int, private_data: str, **options: Any
-) -> None:
-    """Connect to DEST, show what a QP would be given, and disconnect."""
+) -> int:
+    """Connect to DEST, show the handshake, and disconnect. --json has all that a QP needs.
+
+    Exit status 4 if the handshake shows that data would be dropped.
+    """
     with settings.open() as port:
         route = port.cm.route(_named(settings, destination), **options)
         qpn, greeting = next(_qpns()), _encoded(private_data)
         with port.cm.connect(route, service_id, qpn=qpn, private_data=greeting) as connection:
-            _show_connection(settings, connection, qpn, "REP", route.to_json())
+            show_connection(connection, as_json=settings.json)
             if not connection.disconnect():
                 complain("the peer did not answer our DREQ, and may think that it is connected")
+    return FINDINGS if connection.carries_data is False else 0
 
 
 @command.command("listen")
@@ -177,21 +168,27 @@ def _connect(
 @pass_settings
 def _listen(
     settings: Settings, /, service_id: int, private_data: str, count: int | None, **options: Any
-) -> None:
-    """Accept connections, and show each. With --json, one object to a line."""
-    greeting = _encoded(private_data)
+) -> int:
+    """Accept connections, and show each. With --json, one object to a line.
+
+    With --count, exit status 4 if a handshake showed that data would be dropped.
+    """
+    greeting, status = _encoded(private_data), 0
     REP(private_data=greeting)  # one that is too long is refused now, not at the first REQ
     with stop_signals_interrupt(), settings.open(realtime=True) as port:
         listener = port.cm.listen(service_id, **options)
         complain(f"listening for service {service_id:#x} at {port.local.gid}")
-        for number, (connection, qpn) in enumerate(_accepted(listener, greeting), 1):
-            _show_connection(settings, connection, qpn, "REQ", {})
+        for number, connection in enumerate(_accepted(listener, greeting), 1):
+            show_connection(connection, as_json=settings.json)
+            if connection.carries_data is False:
+                status = FINDINGS
             if number == count:
                 connection.wait_closed(timeout=settings.timeout / 1000)  # let the peer end it
-                return
+                break
+    return status
 
 
-def _accepted(listener: Listener, greeting: bytes) -> Iterator[tuple[Connection, int]]:
+def _accepted(listener: Listener, greeting: bytes) -> Iterator[Connection]:
     """One handshake at a time, so no peer is given long, or left to pile connections up."""
     held: list[Connection] = []
     for request, qpn in zip(listener, _qpns(), strict=False):
@@ -204,7 +201,7 @@ def _accepted(listener: Listener, greeting: bytes) -> Iterator[tuple[Connection,
             connection = request.accept(qpn=qpn, private_data=greeting, wait=False)
             if connection.wait_established(timeout=_RTU_PATIENCE):
                 held.append(connection)
-                yield connection, qpn
+                yield connection
             else:
                 connection.close()
                 complain(f"{request.remote_gid} sent no RTU in {_RTU_PATIENCE} s")
@@ -235,97 +232,3 @@ def _named(settings: Settings, name: str) -> str | GID:
         with suppress(UnknownNodeError):
             return simulation._gid_abroad(settings.sim_host, name) or name
     return name
-
-
-def _probed(simulation: "Simulation", verdict: Verdict) -> Verdict:
-    if verdict.route is None:
-        return verdict
-    try:
-        primary, *alternates = simulation._predict(verdict.route)
-    except UnknownNodeError:
-        reason = f"no port has the GID {verdict.route.request.remote_gid}"
-        return replace(verdict, carries_data=False, reasons=(reason,))
-    reasons = list(_faults(primary)) or ["data got in at both ends"]
-    for probe in alternates:
-        reasons += [f"alternate path, {fault}" for fault in _faults(probe)] or [
-            "so did data on the alternate path" if primary else "the alternate path works"
-        ]
-    return replace(verdict, carries_data=bool(primary), reasons=tuple(reasons))
-
-
-def _faults(probe: "Probe") -> Iterator[str]:
-    for way, delivery in ("outward", probe.there), ("back", probe.back):
-        if delivery.fault:
-            yield f"{way}: {delivery.fault}"
-
-
-def _verdict_rows(verdicts: list[Verdict]) -> Iterator[tuple[str, str, str]]:
-    for verdict in verdicts:
-        first, *rest = verdict.reasons
-        yield verdict.strategy, _ANSWERS[verdict.carries_data], first
-        yield from (("", "", reason) for reason in rest)
-
-
-def _show_route(route: Route) -> None:
-    hops = [(hop.role, subnet_text(hop.prefix), hop.lid, hop.name) for hop in route.hops]
-    show_table(["hop", "subnet", "lid", "name"], hops)
-    request = route.request
-    here, there = (subnet_text(route.hops[end].prefix) for end in (0, -1))
-    if request.local_lid == PERMISSIVE_LID:
-        lids, passive = "permissive (0xffff)", "the router that the peer finds for itself"
-    else:
-        lids = f"local {request.local_lid}, remote {request.remote_lid}, both of {there}"
-        passive = _vector_text(route.passive, there)
-    print()
-    show_fields(
-        {
-            "strategy": route.strategy,
-            "routed": _ANSWERS[route.routed],
-            "CM messages": f"to LID {route.messages.lid} of {here}",
-            "REQ LIDs": lids,
-            "REQ path": f"subnet local {_ANSWERS[request.subnet_local]}, MTU {route.mtu}, "
-            f"rate {request.rate}, P_Key {route.pkey:#06x}, hop limit {request.hop_limit}, "
-            f"traffic class {request.traffic_class}, flow label {request.flow_label}",
-            "our QP": _vector_text(route.active, here),
-            "peer's QP": passive,
-        }
-    )
-
-
-def _vector_text(vector: AddressVector, subnet: str) -> str:
-    grh = f"GRH to {vector.grh.dgid}" if vector.is_global else "no GRH"
-    return f"DLID {vector.dlid} of {subnet}, SL {vector.sl}, {grh}"
-
-
-def _show_connection(
-    settings: Settings, connection: Connection, qpn: int, greeting: str, route: dict[str, Any]
-) -> None:
-    qp, data = connection.qp, connection.private_data[greeting].rstrip(b"\0")
-    summary = {
-        "state": "established",
-        "remote_gid": str(connection.remote_gid),
-        "service_id": f"{connection.service_id:#018x}",
-        "qp_num": qpn,
-        "private_data": data.decode(errors="backslashreplace"),
-        "peer_slid": connection.peer_slid,
-    }
-    if settings.json:
-        print(json.dumps(route | summary | {"qp": qp.to_json()}))
-    else:
-        show_fields(summary | dict(_flattened(qp.to_json())))
-        print()
-    sys.stdout.flush()
-    if connection.peer_slid != qp.ah_attr.dlid:
-        complain(
-            f"the {greeting} came from LID {connection.peer_slid}, but the QP's DLID is "
-            f"{qp.ah_attr.dlid}, so it would drop the peer's data. `pyumad cm check` compares the "
-            "strategies, and `cm listen --ignore-lids` overrules a REQ."
-        )
-
-
-def _flattened(values: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, object]]:
-    for name, value in values.items():
-        if isinstance(value, dict):
-            yield from _flattened(value, f"{prefix}{name}.")
-        else:
-            yield prefix + name, value

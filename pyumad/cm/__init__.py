@@ -18,12 +18,13 @@ from pyumad.cm._listener import (
     ConnectionRequest,
     Listener,
 )
-from pyumad.cm._qp import AddressVector, QPAttributes
-from pyumad.cm._route import Hop, Route, Verdict
+from pyumad.cm._qp import AddressVector, GlobalRoute, QPAttributes
+from pyumad.cm._route import Hop, Route, Strategy, Verdict
 from pyumad.cm._states import State
-from pyumad.wire._cm_messages import RejectReason, SIDRStatus
+from pyumad.wire._cm_messages import REQ, RejectReason, RequestPath, SIDRStatus, TransportType
 
 __all__ = [
+    "REQ",
     "AddressVector",
     "Advertisement",
     "AsyncAdvertisement",
@@ -36,6 +37,7 @@ __all__ = [
     "Connection",
     "ConnectionRequest",
     "DatagramService",
+    "GlobalRoute",
     "HandshakeTimeoutError",
     "Hop",
     "Listener",
@@ -43,10 +45,13 @@ __all__ = [
     "QPAttributes",
     "RejectReason",
     "RejectedError",
+    "RequestPath",
     "Route",
     "SIDRStatus",
     "State",
     "StateError",
+    "Strategy",
     "StrategyError",
+    "TransportType",
     "Verdict",
 ]

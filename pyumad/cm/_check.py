@@ -18,14 +18,14 @@ async def check(
     planner: Planner,
     destination: Destination,
     pkey: int | None,
-    mtu: int | None,
+    max_mtu: int | None,
     remote_sa: GID | str | None,
 ) -> list[Verdict]:
     verdicts = []
     for name in STRATEGIES:
         try:
             route = await planner.route(
-                destination, name, alternate=True, pkey=pkey, mtu=mtu, remote_sa=remote_sa
+                destination, name, alternate=True, pkey=pkey, max_mtu=max_mtu, remote_sa=remote_sa
             )
         except StrategyError as error:
             verdicts.append(Verdict(name, None, False, (str(error),)))

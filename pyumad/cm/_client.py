@@ -1,25 +1,20 @@
 """`port.cm`: it joins the state machine to a port."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from dataclasses import dataclass
 from functools import cached_property, partial
 from random import Random
+from typing import Literal
 
 from pyumad.cm._check import check
 from pyumad.cm._connection import LONGEST_CLOSE, AsyncConnection, Connection, Handshake, exponent
 from pyumad.cm._errors import HandshakeTimeoutError, RejectedError
 from pyumad.cm._exchange import LONGEST_WAIT, Exchange, Surroundings
-from pyumad.cm._listener import (
-    Advertisement,
-    AsyncAdvertisement,
-    AsyncListener,
-    Listener,
-    Policy,
-    RouterSource,
-)
+from pyumad.cm._listener import Advertisement, AsyncAdvertisement, AsyncListener, Listener
 from pyumad.cm._manager import Manager, Taker
+from pyumad.cm._passive import RouterSource, WayBack
 from pyumad.cm._qp import AddressVector, Leg, ack_timeout, attributes
-from pyumad.cm._route import Route, Verdict
+from pyumad.cm._route import Route, Strategy, Verdict
 from pyumad.cm._states import AWAITING_REP, Event, State
 from pyumad.cm._strategies import Destination, Planner
 from pyumad.engine._channel import Channel
@@ -32,6 +27,7 @@ from pyumad.transport._registration import Registration
 from pyumad.wire import GID, GUID, Address, ManagementClass, Method, seconds
 from pyumad.wire._cm_messages import (
     CM_CLASS_VERSION,
+    REJ,
     REP,
     REQ,
     SIDR_REP,
@@ -70,20 +66,25 @@ class AsyncCMClient:
         self,
         destination: Destination,
         *,
-        strategy: str = "local",
+        strategy: Strategy = "local",
         alternate: bool = True,
         pkey: int | None = None,
-        mtu: int | None = None,
+        max_mtu: int | None = None,
         remote_sa: GID | str | None = None,
     ) -> Route:
         """The way to a GID in any subnet, or to a LID, GUID or description in this one.
 
-        `strategy` is "local", "remote-sa" or "reversed". With `alternate`, a second path is sought
-        through another router. `mtu` is an upper bound. `remote_sa` is the GID of the
-        destination's SA, by default its prefix with the GUID 0x0200000000000002.
+        With `alternate`, a second path is sought through another router. `max_mtu` is in bytes.
+        `remote_sa` is the GID of the destination's SA, by default its prefix with the GUID
+        0x0200000000000002.
         """
         return await self._planner.route(
-            destination, strategy, alternate=alternate, pkey=pkey, mtu=mtu, remote_sa=remote_sa
+            destination,
+            strategy,
+            alternate=alternate,
+            pkey=pkey,
+            max_mtu=max_mtu,
+            remote_sa=remote_sa,
         )
 
     async def check(
@@ -91,21 +92,21 @@ class AsyncCMClient:
         destination: Destination,
         *,
         pkey: int | None = None,
-        mtu: int | None = None,
+        max_mtu: int | None = None,
         remote_sa: GID | str | None = None,
     ) -> list[Verdict]:
         """Try every strategy, and say of each what the SAs can and cannot tell."""
-        return await check(self._planner, destination, pkey, mtu, remote_sa)
+        return await check(self._planner, destination, pkey, max_mtu, remote_sa)
 
     @opening
     async def connect(
         self,
-        to: Destination | Route,
+        destination: Destination | Route,
         service_id: int,
         *,
         qpn: int,
         private_data: bytes = b"",
-        transport: str = "rc",
+        transport: Literal["rc", "uc"] = "rc",
         psn: int | None = None,
         responder_resources: int = 0,
         initiator_depth: int = 0,
@@ -141,7 +142,7 @@ class AsyncCMClient:
         if request.transport not in (TransportType.RC, TransportType.UC):
             raise OptionError(f"the transport is rc or uc, not {transport!r}")
         manager = self._manager
-        route = to if isinstance(to, Route) else await self.route(to)
+        route = await self._route_to(destination, alternate=True)
         round_trip = 2 * seconds(route.packet_lifetime)
         request = request.replace(
             pkey=route.pkey,
@@ -166,7 +167,7 @@ class AsyncCMClient:
             if path
         ]
         qp = attributes(request, reply, legs, route.messages.pkey_index, passive=False)
-        connection = AsyncConnection(handshake, qp)
+        connection = AsyncConnection(handshake, qp, route)
         if establish:
             await connection.establish()
         return connection
@@ -186,20 +187,22 @@ class AsyncCMClient:
         or the one that our "sa" names. `ignore_lids` treats every routed REQ so, for peers that put
         their own subnet's LIDs there.
         """
-        if not 0 < backlog <= MAX_BACKLOG:
-            raise OptionError(f"a backlog is 1 to {MAX_BACKLOG} requests, not {backlog}")
+        if not isinstance(backlog, int) or not 0 < backlog <= MAX_BACKLOG:
+            raise OptionError(f"a backlog is 1 to {MAX_BACKLOG} requests, not {backlog!r}")
         if router_from not in ("packet", "sa"):
             raise OptionError(f"router_from is 'packet' or 'sa', not {router_from!r}")
-        self._claim(service_id, service_id in self._listeners)
-        policy = Policy(backlog, router_from, ignore_lids)
+        self._claim(service_id, self._listeners)
+        way_back = WayBack(self._sa, router_from, ignore_lids)
         withdraw = partial(self._listeners.pop, service_id)
-        listener = AsyncListener(self._driver, self._sa, self._random, policy, withdraw)
+        listener = AsyncListener(
+            self._driver, service_id, backlog, way_back, self._random, withdraw
+        )
         self._listeners[service_id] = listener
         return listener
 
     async def resolve(
         self,
-        to: Destination | Route,
+        destination: Destination | Route,
         service_id: int,
         *,
         private_data: bytes = b"",
@@ -209,7 +212,7 @@ class AsyncCMClient:
         """Ask a port, by SIDR, which of its UD QPs gives a service."""
         wait, retries = self._patience(timeout, retries)
         request, manager = SIDR_REQ(service_id=service_id, private_data=private_data), self._manager
-        route = to if isinstance(to, Route) else await self.route(to, alternate=False)
+        route = await self._route_to(destination, alternate=False)
         self._check()
         each = seconds(wait) + 2 * seconds(route.packet_lifetime)
         exchange = manager.resolve(request.replace(pkey=route.pkey), route.messages, each, retries)
@@ -252,15 +255,21 @@ class AsyncCMClient:
 
         `admit` is given each one's private data, and may refuse it. It must not wait.
         """
+        if admit is not None and not callable(admit):
+            raise OptionError(f"admit is a function of the private data, not {admit!r}")
         reply = SIDR_REP(qpn=qpn, qkey=qkey, private_data=private_data)
-        self._claim(service_id, service_id in self._advertised)
+        self._claim(service_id, self._advertised)
 
         def answer(request: SIDR_REQ) -> SIDR_REP:
             admitted = admit is None or admit(request.private_data)
             return reply if admitted else SIDR_REP(status=SIDRStatus.REJECT)
 
         self._advertised[service_id] = answer
-        return AsyncAdvertisement(self._driver, partial(self._advertised.pop, service_id))
+        withdraw = partial(self._advertised.pop, service_id)
+        return AsyncAdvertisement(self._driver, service_id, withdraw)
+
+    def __repr__(self) -> str:
+        return f"<AsyncCMClient of {self._driver.local}>"
 
     @cached_property
     def _manager(self) -> Manager:
@@ -284,9 +293,14 @@ class AsyncCMClient:
         driver.keep_running()
         return manager
 
-    def _claim(self, service_id: int, taken: bool) -> None:
+    async def _route_to(self, destination: Destination | Route, *, alternate: bool) -> Route:
+        if isinstance(destination, Route):
+            return destination
+        return await self.route(destination, alternate=alternate)
+
+    def _claim(self, service_id: int, taken: Container[int]) -> None:
         REQ(service_id=service_id)  # refuses one that does not fit
-        if taken:
+        if service_id in taken:
             raise OptionError(f"this port already serves service ID {service_id:#x}")
         self._check()
         _ = self._manager
@@ -301,13 +315,14 @@ class AsyncCMClient:
         options = self._driver.options
         if retries is None:
             retries = min(options.retries, _MAX_RETRIES)
-        if not 0 <= retries <= _MAX_RETRIES:
-            raise OptionError(f"a CM message is retried 0 to {_MAX_RETRIES} times, not {retries}")
+        if retries not in range(_MAX_RETRIES + 1):
+            raise OptionError(f"a CM message is retried 0 to {_MAX_RETRIES} times, not {retries!r}")
         return exponent(options.timeout if timeout is None else timeout), retries
 
-    def _admit(self, request: REQ, arrival: Address) -> Taker | RejectReason:
-        listener = self._listeners.get(request.service_id)
-        return listener._admit(request, arrival) if listener else RejectReason.INVALID_SERVICE_ID
+    def _admit(self, request: REQ, arrival: Address) -> Taker | REJ:
+        if listener := self._listeners.get(request.service_id):
+            return listener._admit(request, arrival)
+        return REJ(reason=RejectReason.INVALID_SERVICE_ID)
 
     def _look_up(self, request: SIDR_REQ) -> SIDR_REP | None:
         answer = self._advertised.get(request.service_id)

@@ -1,24 +1,29 @@
 """A connection, as the application holds it."""
 
+from typing import Any, Literal, get_args
+
 from pyumad.cm._errors import ADVICE, CMError, HandshakeTimeoutError, RejectedError, StateError
 from pyumad.cm._exchange import LONGEST_WAIT, Exchange
 from pyumad.cm._qp import QPAttributes
+from pyumad.cm._route import Route
 from pyumad.cm._states import Event, State
 from pyumad.engine._driver import Driver
 from pyumad.engine._front import AsyncResource, Resource, blocking
 from pyumad.engine._sync import Signal
 from pyumad.errors import OptionError
 from pyumad.wire import GID, Record, seconds
-from pyumad.wire._cm_messages import DREQ, MRA, REJ, REP, REQ, RTU, RejectReason
+from pyumad.wire._cm_messages import DREP, DREQ, MRA, REJ, REP, REQ, RTU, RejectReason
 
 LONGEST_CLOSE = 15.0  # seconds. A peer chose its timers, and may not hold us up with them.
+
+MessageName = Literal["REQ", "MRA", "REJ", "REP", "RTU", "DREQ", "DREP"]
 
 
 def exponent(time: float) -> int:
     """The least timeout field that stands for at least `time` seconds."""
-    if not 0 < time <= seconds(LONGEST_WAIT):
+    if not isinstance(time, int | float) or not 0 < time <= seconds(LONGEST_WAIT):
         raise OptionError(
-            f"a CM timeout cannot be {time}: give more than 0 and at most "
+            f"a CM timeout cannot be {time!r}: give more than 0 and at most "
             f"{seconds(LONGEST_WAIT):.0f} seconds"
         )
     return next(n for n in range(LONGEST_WAIT + 1) if seconds(n) >= time)
@@ -47,6 +52,9 @@ class Handshake:
             f"cannot {event.name.lower()} the connection with {self.remote_gid}: "
             f"its state is {self.exchange.state}"
         )
+
+    def delay(self, seconds: float, private_data: bytes) -> None:
+        self.act(Event.DELAY, MRA(service_timeout=exponent(seconds), private_data=private_data))
 
     async def leave(self, states: tuple[State, ...]) -> None:
         """Wait for the peer's next message. A caller that stops waiting gives the handshake up."""
@@ -96,9 +104,7 @@ class Handshake:
         exchange = self.exchange
         tries = f"{exchange.retries + 1} {'tries' if exchange.retries else 'try'}"
         if exchange.passive != (REP in exchange.messages):
-            return (
-                "this side did not answer while the peer still waited. Call delay() for more time."
-            )
+            return "this side did not answer while the peer still waited. Answer or delay() sooner."
         if exchange.passive:
             return f"no RTU came in {tries}. The peer has gone, or the way back to it is broken."
         return (
@@ -107,28 +113,96 @@ class Handshake:
         )
 
 
-class AsyncConnection(AsyncResource):
-    """One end of a connection. `qp` says how to program its QP. Closing it disconnects."""
+class _Facts:
+    """What a connection shows, with either face."""
 
-    def __init__(self, handshake: Handshake, qp: QPAttributes) -> None:
-        self._handshake, self._exchange = handshake, handshake.exchange
-        self._driver = handshake._driver
-        self.qp = qp
-        self.remote_gid = handshake.remote_gid
-        self.service_id: int = self._exchange.message(REQ).service_id
-        self.peer_slid = self._exchange.peer_slid
-        """The SLID on the peer's REQ or REP. If it is not the QP's DLID, expect no data to pass."""
+    qp: QPAttributes
+    """How to program its QP."""
+    route: Route | None
+    """The route that the active side took. None on the passive side."""
+    _handshake: Handshake
 
     @property
     def state(self) -> State:
-        return self._exchange.state
+        """Where it is in its life."""
+        return self._handshake.exchange.state
 
     @property
-    def private_data(self) -> dict[str, bytes]:
-        """What the peer has sent, by message: "REQ", "REP", "RTU", "DREQ" and so on."""
-        ours = REP if self._exchange.passive else REQ
-        messages = self._exchange.messages.copy()
-        return {kind.__name__: m.private_data for kind, m in messages.items() if kind is not ours}
+    def service_id(self) -> int:
+        """The service that the REQ asked for."""
+        return self._handshake.exchange.message(REQ).service_id
+
+    @property
+    def qpn(self) -> int:
+        """Our QP's number. The peer's is `qp.dest_qp_num`."""
+        return self._handshake.exchange.qpns[0]
+
+    @property
+    def remote_gid(self) -> GID:
+        """The peer's port."""
+        return self._handshake.remote_gid
+
+    @property
+    def remote_slid(self) -> int:
+        """The SLID on the peer's REQ or REP, which is a router's if the peer is beyond one."""
+        return self._handshake.exchange.remote_slid
+
+    @property
+    def carries_data(self) -> bool | None:
+        """False if `remote_slid` is not the QP's DLID, for then one of the QPs drops all data.
+
+        Otherwise True within a subnet. Across routers it is None: only the peer sees its own end.
+        """
+        if self.remote_slid != self.qp.ah_attr.dlid:
+            return False
+        return self._handshake.exchange.message(REQ).primary.subnet_local or None
+
+    @property
+    def exchanged(self) -> tuple[str, ...]:
+        """The messages so far, both ways and without repeats, such as ("REQ", "REP", "RTU")."""
+        return tuple(self._handshake.exchange.exchanged)
+
+    @property
+    def private_data(self) -> bytes:
+        """What the peer put in its REQ or REP, padded with zeros."""
+        greeting = self._handshake.exchange.greeting
+        assert greeting is not None
+        return greeting.private_data
+
+    def private_data_in(self, message: MessageName) -> bytes | None:
+        """What the peer put in its first message of that kind. None if it has sent none."""
+        if message not in (names := get_args(MessageName)):
+            raise OptionError(f"a CM message is one of {', '.join(names)}, not {message!r}")
+        exchange = self._handshake.exchange
+        theirs = {kind.__name__: m.private_data for kind, m in exchange.messages.copy().items()}
+        del theirs["REP" if exchange.passive else "REQ"]
+        return theirs.get(message)
+
+    def to_json(self) -> dict[str, Any]:
+        """What `pyumad cm connect --json` and `cm listen --json` print, with the route's keys."""
+        return (self.route.to_json() if self.route else {}) | {
+            "state": str(self.state),
+            "carries_data": self.carries_data,
+            "exchanged": list(self.exchanged),
+            "service_id": f"{self.service_id:#018x}",
+            "qpn": self.qpn,
+            "remote_gid": str(self.remote_gid),
+            "remote_slid": self.remote_slid,
+            "private_data": self.private_data.hex(),
+            "qp": self.qp.to_json(),
+        }
+
+    def __repr__(self) -> str:
+        peer = f"{self.remote_gid} QP {self.qp.dest_qp_num}"
+        return f"<{type(self).__name__} with {peer}, {self.state}>"
+
+
+class AsyncConnection(_Facts, AsyncResource):
+    """One end of a connection. `qp` says how to program its QP. Closing it disconnects."""
+
+    def __init__(self, handshake: Handshake, qp: QPAttributes, route: Route | None = None) -> None:
+        self._handshake, self._driver = handshake, handshake._driver
+        self.qp, self.route = qp, route
 
     async def establish(self, *, private_data: bytes = b"") -> None:
         """Active: send the RTU. Passive: data has arrived, so do not wait for an RTU."""
@@ -137,9 +211,7 @@ class AsyncConnection(AsyncResource):
 
     async def delay(self, seconds: float, *, private_data: bytes = b"") -> None:
         """Before `establish`, tell the passive side once that it may take this long."""
-        self._handshake.act(
-            Event.DELAY, MRA(service_timeout=exponent(seconds), private_data=private_data)
-        )
+        self._handshake.delay(seconds, private_data)
 
     async def reject(
         self, reason: RejectReason = RejectReason.CONSUMER_DEFINED, *, private_data: bytes = b""
@@ -149,7 +221,7 @@ class AsyncConnection(AsyncResource):
 
     async def wait_established(self, *, timeout: float | None = None) -> bool:
         """False if `timeout` seconds pass first. Raises if the handshake fails."""
-        exchange = self._exchange
+        exchange = self._handshake.exchange
         await self._handshake.changed.until(
             lambda: exchange.was_established or exchange.ended_by, timeout
         )
@@ -167,33 +239,21 @@ class AsyncConnection(AsyncResource):
         self._handshake.give_up(DREQ(private_data=private_data))
         if self._driver.failure is None:
             await self.wait_closed()
-        return any(name in self.private_data for name in ("DREQ", "DREP", "REJ"))
+        return any(kind in self._handshake.exchange.messages for kind in (DREQ, DREP, REJ))
 
     async def close(self) -> None:
+        """Disconnect, or refuse if it is not established, and wait up to 15 s for the peer."""
         self._handshake.give_up()
         if self._driver.failure is None:
             await self.wait_closed(timeout=LONGEST_CLOSE)
 
-    def __repr__(self) -> str:
-        return f"<Connection with {self.remote_gid} QP {self.qp.dest_qp_num}, {self.state}>"
 
-
-class Connection(Resource[AsyncConnection]):
+class Connection(_Facts, Resource[AsyncConnection]):
     """One end of a connection. `qp` says how to program its QP. Closing it disconnects."""
 
     def __init__(self, core: AsyncConnection) -> None:
         super().__init__(core)
-        self.qp, self.remote_gid, self.service_id = core.qp, core.remote_gid, core.service_id
-        self.peer_slid = core.peer_slid
-
-    @property
-    def state(self) -> State:
-        return self._core.state
-
-    @property
-    def private_data(self) -> dict[str, bytes]:
-        """What the peer has sent, by message: "REQ", "REP", "RTU", "DREQ" and so on."""
-        return self._core.private_data
+        self._handshake, self.qp, self.route = core._handshake, core.qp, core.route
 
     establish = blocking(AsyncConnection.establish)
     delay = blocking(AsyncConnection.delay)
@@ -201,6 +261,3 @@ class Connection(Resource[AsyncConnection]):
     wait_established = blocking(AsyncConnection.wait_established)
     wait_closed = blocking(AsyncConnection.wait_closed)
     disconnect = blocking(AsyncConnection.disconnect)
-
-    def __repr__(self) -> str:
-        return repr(self._core)

@@ -25,7 +25,10 @@ class StateError(CMError):
 
 
 class RejectedError(CMError):
-    """The peer refused. `reason` is the REJ's reason, or the SIDR_REP's status."""
+    """The peer refused. `reason` is the REJ's reason, or the SIDR_REP's status.
+
+    `info` is what the message adds about that reason, and `private_data` is the application's.
+    """
 
     def __init__(
         self,
@@ -43,11 +46,11 @@ class RejectedError(CMError):
 
 ADVICE = {
     RejectReason.NO_RESOURCES: "Its backlog may be full: try again later.",
-    RejectReason.TIMEOUT: "It gave up waiting: raise the timeout, or call delay() in time.",
+    RejectReason.TIMEOUT: "It gave up waiting: raise the timeout, or answer sooner.",
     RejectReason.INVALID_SERVICE_ID: "Nothing listens there on that service ID.",
     RejectReason.INVALID_TRANSPORT_TYPE: "It does not take that transport.",
     RejectReason.STALE_CONN: "It thought this QP was still connected, and is ending that: retry.",
     RejectReason.INVALID_GID: "It lacks that GID or partition, or has no route back to us.",
-    RejectReason.INVALID_MTU: "Its side of the path cannot carry that MTU: route with a lower one.",
+    RejectReason.INVALID_MTU: "Its side cannot carry that MTU: lower max_mtu (--max-mtu).",
     RejectReason.CONSUMER_DEFINED: "Its application refused; the private data may say why.",
 }

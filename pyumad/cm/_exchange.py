@@ -85,7 +85,8 @@ class Exchange:
         self.detour: Address | None = None  # the alternate path, for a DREQ that gets no answer
         self.messages: dict[type[Record], Any] = {}
         self.passive = False
-        self.peer_slid = 0  # on the packet that brought the peer's REQ or REP
+        self.exchanged: list[str] = []  # the messages that changed its state, either way
+        self.remote_slid = 0  # on the packet that brought the peer's REQ or REP
         self.was_established = False
         self.ended_by: Event | None = None
         self.watchers: list[Callable[[], object]] = []  # told of each change of state
@@ -102,6 +103,11 @@ class Exchange:
         return found
 
     @property
+    def greeting(self) -> REQ | REP | None:
+        """The message in which the peer introduced its QP, once it has."""
+        return self.messages.get(REQ if self.passive else REP)
+
+    @property
     def qpns(self) -> tuple[int, int]:
         """Ours and the peer's, once there is a REP."""
         active, passive = self.message(REQ).qpn, self.message(REP).qpn
@@ -112,9 +118,11 @@ class Exchange:
         return self._fire(event, message, self.peer)
 
     def receive(self, event: Event, message: Record, arrival: Arrival) -> None:
-        if (self.state, event) in TRANSITIONS:
-            if isinstance(message, REQ | REP) and not self.peer_slid:
-                self.peer_slid = arrival.address.lid
+        if step := TRANSITIONS.get((self.state, event)):
+            if isinstance(message, REQ | REP) and not self.remote_slid:
+                self.remote_slid = arrival.address.lid
+            if step.state is not self.state:
+                self.exchanged.append(type(message).__name__)
             self.messages.setdefault(type(message), message)
             self._fire(event, None, arrival)
 
@@ -132,6 +140,7 @@ class Exchange:
         if step.state is not self.state:
             if message is not None:
                 self._last = message
+                self.exchanged.append(type(message).__name__)
             if isinstance(message, REQ | REP):
                 self.messages[type(message)] = message
             self._enter(step.state, event)

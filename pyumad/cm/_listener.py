@@ -4,12 +4,12 @@ from collections import OrderedDict
 from collections.abc import AsyncIterator, Callable, Iterator
 from functools import partial
 from random import Random
-from typing import Literal, NamedTuple
 
-from pyumad.cm._connection import AsyncConnection, Connection, Handshake, exponent
+from pyumad.cm._connection import AsyncConnection, Connection, Handshake
 from pyumad.cm._exchange import Exchange
 from pyumad.cm._manager import Taker
-from pyumad.cm._qp import ACK_DELAY, Leg, QPAttributes, attributes, filled, passive_vector
+from pyumad.cm._passive import WayBack, objection
+from pyumad.cm._qp import ACK_DELAY, Leg, QPAttributes, address_along, attributes
 from pyumad.cm._states import AWAITING_RTU, Event, State
 from pyumad.engine._driver import Driver
 from pyumad.engine._front import (
@@ -21,52 +21,40 @@ from pyumad.engine._front import (
     opening,
 )
 from pyumad.engine._sync import Signal
-from pyumad.errors import RequestError
-from pyumad.sa import AsyncSAClient, NoRecordsError
 from pyumad.transport import LocalPort
-from pyumad.wire import GUID, Address
-from pyumad.wire._cm_messages import (
-    MRA,
-    REJ,
-    REP,
-    REQ,
-    Failover,
-    RejectReason,
-    RequestPath,
-    TransportType,
-)
-from pyumad.wire._values import MAX_UNICAST_LID, PERMISSIVE_LID
-
-RouterSource = Literal["packet", "sa"]
+from pyumad.wire import GID, GUID, Address
+from pyumad.wire._cm_messages import REJ, REP, REQ, Failover, RejectReason
 
 
-class Policy(NamedTuple):
-    backlog: int
-    router_from: RouterSource
-    ignore_lids: bool
+class _Offer:
+    """What a request shows, with either face."""
+
+    message: REQ
+    """The REQ, with every field."""
+    qp: QPAttributes
+    """How to program the QP, if it is accepted with the depths that it offers."""
+
+    @property
+    def remote_gid(self) -> GID:
+        """The peer's port."""
+        return self.message.primary.local_gid
+
+    @property
+    def private_data(self) -> bytes:
+        """What the peer put in the REQ, padded with zeros."""
+        return self.message.private_data
+
+    def __repr__(self) -> str:
+        peer = f"{self.remote_gid} QP {self.message.qpn}"
+        return f"<{type(self).__name__} from {peer} for service {self.message.service_id:#x}>"
 
 
-def objection(request: REQ, arrival: Address, port: LocalPort) -> RejectReason | None:
-    """Why no QP of this port could be programmed from the REQ."""
-    if request.transport not in (TransportType.RC, TransportType.UC) or request.extended_transport:
-        return RejectReason.INVALID_TRANSPORT_TYPE
-    if request.mtu is None:
-        return RejectReason.INVALID_MTU
-    # Only the port's first GID is known here, but the adapter has checked the one in a GRH.
-    ours = arrival.gid_index or request.primary.remote_gid.guid == port.port_guid
-    if not ours or port.pkey_index(request.pkey) is None:  # Linux gives this reason for both
-        return RejectReason.INVALID_GID
-    return None
-
-
-class AsyncConnectionRequest:
+class AsyncConnectionRequest(_Offer):
     """A REQ that awaits `accept` or `reject`. With `qp`, the QP can be made ready first."""
 
     def __init__(self, handshake: Handshake, legs: list[Leg], port: LocalPort, psn: int) -> None:
         self._handshake, self._legs, self._driver = handshake, legs, handshake._driver
         self.message = request = handshake.exchange.message(REQ)
-        self.remote_gid = handshake.remote_gid
-        self.private_data = request.private_data
         self._pkey_index = port.pkey_index(request.pkey) or 0
         declined = request.alternate.local_lid and len(legs) == 1
         self._reply = REP(
@@ -94,11 +82,12 @@ class AsyncConnectionRequest:
     ) -> AsyncConnection:
         """Send the REP and, with `wait`, await the RTU. No depth exceeds the peer's offer."""
         offer = self._reply
+        most = REP(responder_resources=responder_resources, initiator_depth=initiator_depth)
         reply = offer.replace(
             qpn=qpn,
             private_data=private_data,
-            responder_resources=min(responder_resources, offer.responder_resources),
-            initiator_depth=min(initiator_depth, offer.initiator_depth),
+            responder_resources=min(most.responder_resources, offer.responder_resources),
+            initiator_depth=min(most.initiator_depth, offer.initiator_depth),
             rnr_retry_count=rnr_retry,
             flow_control=flow_control,
             srq=srq,
@@ -118,155 +107,140 @@ class AsyncConnectionRequest:
 
     async def delay(self, seconds: float, *, private_data: bytes = b"") -> None:
         """Tell the peer, once, that the answer may take this long."""
-        self._handshake.act(
-            Event.DELAY, MRA(service_timeout=exponent(seconds), private_data=private_data)
-        )
+        self._handshake.delay(seconds, private_data)
 
     def _settled(self, reply: REP) -> QPAttributes:
         return attributes(self.message, reply, self._legs, self._pkey_index, passive=True)
 
 
-class AsyncListener(AsyncResource):
+class _Service:
+    """What a listener and an advertisement show, with either face."""
+
+    service_id: int
+    """The service that it is for."""
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__} for service {self.service_id:#x}>"
+
+
+class AsyncListener(_Service, AsyncResource):
     """Takes the REQs for one service ID. Closing it rejects those that are still queued."""
 
     def __init__(
         self,
         driver: Driver,
-        sa: AsyncSAClient,
+        service_id: int,
+        backlog: int,
+        way_back: WayBack,
         random: Random,
-        policy: Policy,
         withdraw: Callable[[], object],
     ) -> None:
-        self._driver, self._sa, self._random = driver, sa, random
-        self._policy, self._withdraw = policy, withdraw
-        self._queue: OrderedDict[Exchange, None] = OrderedDict()
+        self._driver, self.service_id, self._backlog = driver, service_id, backlog
+        self._way_back, self._random, self._withdraw = way_back, random, withdraw
+        self._arrived: OrderedDict[Exchange, None] = OrderedDict()
+        self._ready: OrderedDict[Exchange, list[Leg]] = OrderedDict()
         self._changed = Signal(driver)
-        self._closed = False
+        self._preparing = self._closed = False
 
     async def receive(self, *, timeout: float | None = None) -> AsyncConnectionRequest | None:
         """The next request. None if `timeout` seconds pass first, or the listener is closed."""
-        deadline = None if timeout is None else self._driver.now() + timeout
-        while not self._closed:
+        if not self._closed:
             self._driver.check()
-            left = None if deadline is None else max(0, deadline - self._driver.now())
-            await self._changed.until(lambda: self._queue or self._closed, left)
-            if not self._queue:
-                break
-            handshake = Handshake(self._driver, self._queue.popitem(last=False)[0])
-            try:
-                legs = await self._legs(handshake.exchange)
-            except BaseException:
-                handshake.give_up()
-                raise
-            if isinstance(legs, RejectReason):
-                handshake.exchange.act(Event.REJECT, REJ(reason=legs))
-            elif handshake.exchange.ended_by is None:
-                psn = self._random.getrandbits(24)
-                return AsyncConnectionRequest(handshake, legs, self._driver.local, psn)
-        return None
+        await self._changed.until(lambda: self._ready or self._closed, timeout)
+        if self._closed or not self._ready:
+            return None
+        exchange, legs = self._ready.popitem(last=False)
+        handshake, psn = Handshake(self._driver, exchange), self._random.getrandbits(24)
+        return AsyncConnectionRequest(handshake, legs, self._driver.local, psn)
 
     async def __aiter__(self) -> AsyncIterator[AsyncConnectionRequest]:
         while (request := await self.receive()) is not None:
             yield request
 
     async def close(self) -> None:
+        """Free the service ID. Connections that were accepted go on."""
         if self._closed:
             return
         self._closed = True
         self._withdraw()
         self._changed.notify()
-        while self._queue and self._driver.failure is None:
-            self._queue.popitem()[0].act(Event.REJECT, REJ(reason=RejectReason.INVALID_SERVICE_ID))
+        for exchange in [*self._ready, *self._arrived]:
+            if self._driver.failure is None:
+                exchange.act(Event.REJECT, REJ(reason=RejectReason.INVALID_SERVICE_ID))
 
-    def _admit(self, request: REQ, arrival: Address) -> Taker | RejectReason:
-        if len(self._queue) >= self._policy.backlog:
-            return RejectReason.NO_RESOURCES
+    def _admit(self, request: REQ, arrival: Address) -> Taker | REJ:
+        if len(self._arrived) + len(self._ready) >= self._backlog:
+            return REJ(reason=RejectReason.NO_RESOURCES)
         if objection(request, arrival, self._driver.local) is None:
             return self._take
-        return objection(request, arrival, self._driver.refresh()) or self._take
+        refusal = objection(request, arrival, self._driver.refresh())
+        return self._take if refusal is None else refusal
 
     def _take(self, exchange: Exchange) -> None:
-        self._queue[exchange] = None
+        self._arrived[exchange] = None
         exchange.watchers.append(partial(self._drop_if_ended, exchange))
-        self._changed.notify()
+        if not self._preparing:
+            self._preparing = True
+            self._driver.spawn(self._prepare())
 
     def _drop_if_ended(self, exchange: Exchange) -> None:
         if exchange.state is State.IDLE:
-            self._queue.pop(exchange, None)
+            self._arrived.pop(exchange, None)
+            self._ready.pop(exchange, None)
 
-    async def _legs(self, exchange: Exchange) -> list[Leg] | RejectReason:
-        request, arrival = exchange.message(REQ), exchange.peer.address
-        primary = await self._leg(request, request.primary, arrival)
-        if isinstance(primary, RejectReason):
-            return primary
-        # An alternate to another of the adapter's ports is beyond one port's knowledge.
-        path = request.alternate
-        if not path.local_lid or path.remote_gid != request.primary.remote_gid:
-            return [primary]
-        alternate = await self._leg(request, path, arrival)
-        if isinstance(alternate, RejectReason):
-            return [primary]
-        exchange.detour = alternate.vector.address(arrival.pkey_index)
-        return [primary, alternate]
-
-    async def _leg(self, request: REQ, path: RequestPath, arrival: Address) -> Leg | RejectReason:
-        if self._policy.ignore_lids and not path.subnet_local:
-            path = path.replace(local_lid=PERMISSIVE_LID, remote_lid=PERMISSIVE_LID)
-        left_to_us = not path.subnet_local and path.local_lid == PERMISSIVE_LID
-        if left_to_us and self._policy.router_from == "sa":
-            try:
-                back = await self._sa.path(
-                    sgid=path.remote_gid,
-                    dgid=path.local_gid,
-                    reversible=True,
-                    pkey=request.pkey,
-                    traffic_class=path.traffic_class,
-                    flow_label=path.flow_label,
-                )
-            except NoRecordsError:
-                return RejectReason.INVALID_GID
-            except RequestError:
-                return RejectReason.NO_RESOURCES
-            if (back.mtu or 0) < (request.mtu or 0):
-                return RejectReason.INVALID_MTU
-            path = filled(path, back.dlid, back.slid, back.sl)
-        else:
-            path = filled(path, arrival.lid, arrival.path_bits, arrival.sl)
-        if not 0 < path.local_lid <= MAX_UNICAST_LID:
-            return RejectReason.INVALID_LID
-        port = self._driver.local
-        vector = passive_vector(path, port.port, port.lmc or 0, arrival.gid_index)
-        return Leg(vector, max(path.ack_timeout, 1))  # to a QP, 0 means for ever
+    async def _prepare(self) -> None:
+        """In the background, so that neither a flood nor a slow SA holds `receive` up."""
+        try:
+            while self._arrived:
+                exchange = next(iter(self._arrived))
+                arrival = exchange.peer.address
+                legs = await self._way_back.legs(exchange.message(REQ), arrival)
+                if exchange not in self._arrived:
+                    continue
+                del self._arrived[exchange]
+                if isinstance(legs, RejectReason):
+                    exchange.act(Event.REJECT, REJ(reason=legs))
+                    continue
+                if len(legs) > 1:
+                    exchange.detour = address_along(legs[1].vector, arrival.pkey_index)
+                self._ready[exchange] = legs
+                self._changed.notify()
+        finally:
+            self._preparing = False
 
 
-class AsyncAdvertisement(AsyncResource):
+class AsyncAdvertisement(_Service, AsyncResource):
     """A datagram service that SIDR_REQs are answered for, until it is closed."""
 
-    def __init__(self, driver: Driver, withdraw: Callable[[], object]) -> None:
-        self._driver = driver
+    def __init__(self, driver: Driver, service_id: int, withdraw: Callable[[], object]) -> None:
+        self._driver, self.service_id = driver, service_id
         self._withdraw: Callable[[], object] | None = withdraw
 
     async def close(self) -> None:
+        """Free the service ID."""
         withdraw, self._withdraw = self._withdraw, None
         if withdraw is not None:
             withdraw()
 
 
-class ConnectionRequest(Blocking[AsyncConnectionRequest]):
+class ConnectionRequest(_Offer, Blocking[AsyncConnectionRequest]):
     """A REQ that awaits `accept` or `reject`. With `qp`, the QP can be made ready first."""
 
     def __init__(self, core: AsyncConnectionRequest) -> None:
         super().__init__(core)
         self.message, self.qp = core.message, core.qp
-        self.remote_gid, self.private_data = core.remote_gid, core.private_data
 
     accept = blocking_opening(AsyncConnectionRequest.accept, Connection)
     reject = blocking(AsyncConnectionRequest.reject)
     delay = blocking(AsyncConnectionRequest.delay)
 
 
-class Listener(Resource[AsyncListener]):
+class Listener(_Service, Resource[AsyncListener]):
     """Takes the REQs for one service ID. Closing it rejects those that are still queued."""
+
+    def __init__(self, core: AsyncListener) -> None:
+        super().__init__(core)
+        self.service_id = core.service_id
 
     def receive(self, *, timeout: float | None = None) -> ConnectionRequest | None:
         """The next request. None if `timeout` seconds pass first, or the listener is closed."""
@@ -277,5 +251,9 @@ class Listener(Resource[AsyncListener]):
         return iter(self.receive, None)
 
 
-class Advertisement(Resource[AsyncAdvertisement]):
+class Advertisement(_Service, Resource[AsyncAdvertisement]):
     """A datagram service that SIDR_REQs are answered for, until it is closed."""
+
+    def __init__(self, core: AsyncAdvertisement) -> None:
+        super().__init__(core)
+        self.service_id = core.service_id

@@ -37,8 +37,8 @@ Taker = Callable[[Exchange], object]
 class Manager:
     """Every lookup is by hash, and a message that is refused leaves nothing behind.
 
-    `admit` gives what is to take a new REQ's exchange, or the reason to refuse it. `look_up`
-    answers a SIDR_REQ.
+    `admit` gives what is to take a new REQ's exchange, or the refusal. `look_up` answers a
+    SIDR_REQ.
     """
 
     def __init__(
@@ -46,7 +46,7 @@ class Manager:
         surroundings: Surroundings,
         ca_guid: GUID,
         random: Random,
-        admit: Callable[[REQ, Address], Taker | RejectReason],
+        admit: Callable[[REQ, Address], Taker | REJ],
         look_up: Callable[[SIDR_REQ], SIDR_REP | None],
     ) -> None:
         self.exchanges: dict[int, Exchange] = {}  # by our communication ID
@@ -95,12 +95,12 @@ class Manager:
                 repeated.receive(Event.REQ, request, arrival)
             return
         take = (
-            RejectReason.STALE_CONN
+            REJ(reason=RejectReason.STALE_CONN)
             if self._end_stale(request)
             else self._admit(request, arrival.address)
         )
-        if isinstance(take, RejectReason):
-            self._answer(REJ(remote_id=request.local_id, subject=Subject.REQ, reason=take), arrival)
+        if isinstance(take, REJ):
+            self._answer(take.replace(remote_id=request.local_id, subject=Subject.REQ), arrival)
             return
         exchange = self._open(*arrival)
         exchange.passive = True
@@ -178,7 +178,7 @@ class Manager:
     def _changed(self, exchange: Exchange) -> None:
         if exchange.state is State.IDLE:
             del self.exchanges[exchange.local_id]
-        theirs = exchange.messages.get(REQ if exchange.passive else REP)
+        theirs = exchange.greeting
         if theirs is None or exchange.state not in (State.TIMEWAIT, State.IDLE):
             return
         _drop(self.by_remote_qpn, (theirs.ca_guid, theirs.qpn), exchange)

@@ -12,7 +12,7 @@ from pyumad.wire._values import PERMISSIVE_LID
 ACK_DELAY = 16
 
 _REMOTE_WRITE, _REMOTE_READ, _REMOTE_ATOMIC = 2, 4, 8
-_MTU, _RATE = PathRecord.field("mtu").codec, PathRecord.field("rate").codec
+_MTU, _RATE = PathRecord.field("mtu")._codec, PathRecord.field("rate")._codec
 
 
 @dataclass(frozen=True)
@@ -39,31 +39,20 @@ class AddressVector:
     grh: GlobalRoute
 
     def to_json(self) -> dict[str, Any]:
+        """Its fields, as JSON values."""
         return vars(self) | {"grh": vars(self.grh) | {"dgid": str(self.grh.dgid)}}
 
     def to_verbs(self) -> dict[str, Any]:
         """The same, with the rate as an `enum ibv_rate`."""
         return self.to_json() | {"static_rate": _RATE.encode(self.static_rate)}
 
-    def address(self, pkey_index: int) -> Address:
-        """The peer's QP1, for a MAD that is to go the way that the data does."""
-        address = Address(
-            self.dlid, sl=self.sl, path_bits=self.src_path_bits, pkey_index=pkey_index
-        )
-        if not self.is_global:
-            return address
-        return address.replace(
-            gid=self.grh.dgid,
-            gid_index=self.grh.sgid_index,
-            hop_limit=self.grh.hop_limit,
-            traffic_class=self.grh.traffic_class,
-            flow_label=self.grh.flow_label,
-        )
-
 
 @dataclass(frozen=True)
 class QPAttributes:
-    """The part of `struct ibv_qp_attr` that a handshake settles, with the MTU in bytes."""
+    """The part of `struct ibv_qp_attr` that a handshake settles, with the MTU in bytes.
+
+    `timeout` and `alt_timeout` are exponents, as in verbs: n stands for 4.096 µs * 2**n.
+    """
 
     path_mtu: int
     dest_qp_num: int
@@ -84,6 +73,7 @@ class QPAttributes:
     alt_timeout: int = 0
 
     def to_json(self) -> dict[str, Any]:
+        """Its fields, as JSON values."""
         return {
             name: value.to_json() if isinstance(value, AddressVector) else value
             for name, value in vars(self).items()
@@ -109,6 +99,23 @@ def ack_timeout(ack_delay: int, lifetime: int) -> int:
     """The exponent nearest to twice the packet lifetime plus the peer's ACK delay."""
     lesser, greater = sorted((ack_delay, lifetime + 1))
     return min(31, greater + (lesser >= greater - 1))
+
+
+def address_along(vector: AddressVector, pkey_index: int) -> Address:
+    """The peer's QP1, for a MAD that is to go the way that the data does."""
+    address = Address(
+        vector.dlid, sl=vector.sl, path_bits=vector.src_path_bits, pkey_index=pkey_index
+    )
+    if not vector.is_global:
+        return address
+    grh = vector.grh
+    return address.replace(
+        gid=grh.dgid,
+        gid_index=grh.sgid_index,
+        hop_limit=grh.hop_limit,
+        traffic_class=grh.traffic_class,
+        flow_label=grh.flow_label,
+    )
 
 
 def outbound_vector(path: PathRecord, port: LocalPort) -> AddressVector:

@@ -1,11 +1,13 @@
 """The way to a peer: for the CM's messages, in the REQ, and for each side's QP."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 from pyumad.cm._qp import AddressVector
 from pyumad.wire import GID, Address
 from pyumad.wire._cm_messages import RequestPath
+
+Strategy = Literal["local", "remote-sa", "reversed"]
 
 
 def subnet_text(prefix: int) -> str:
@@ -14,27 +16,32 @@ def subnet_text(prefix: int) -> str:
 
 @dataclass(frozen=True)
 class Hop:
-    """One port on the way. A LID means something in its own subnet only; None is unknown."""
+    """One port on the way. A LID means something in its own subnet only; None is unknown.
 
-    role: str  # "source", "router" or "destination"
-    prefix: int
+    Only the router's port in this subnet has a `description`.
+    """
+
+    role: Literal["source", "router", "destination"]
+    gid_prefix: int
     lid: int | None
-    name: str | None
+    gid: GID | None
+    description: str | None = None
 
     def to_json(self) -> dict[str, Any]:
-        subnet = subnet_text(self.prefix)
-        return {"role": self.role, "subnet": subnet, "lid": self.lid, "name": self.name}
+        """Its fields, as JSON values."""
+        gid = self.gid and str(self.gid)
+        return vars(self) | {"gid_prefix": f"{self.gid_prefix:#018x}", "gid": gid}
 
 
 @dataclass(frozen=True)
 class Route:
-    """What a strategy found.
+    """What a strategy found. `packet_lifetime` is an exponent: n stands for 4.096 µs * 2**n.
 
     `passive` is a prediction. Its DLID is 0xFFFF where the peer is left to find its own router, its
     port number is 0, and its path bits suppose that the peer has our LMC.
     """
 
-    strategy: str
+    strategy: Strategy
     routed: bool
     pkey: int
     mtu: int
@@ -47,6 +54,7 @@ class Route:
     alternate: "Route | None" = None
 
     def to_json(self) -> dict[str, Any]:
+        """What `pyumad cm route --json` prints."""
         to = self.messages
         messages = {"lid": to.lid, "sl": to.sl, "gid": to.gid and str(to.gid)}
         return vars(self) | {
@@ -63,11 +71,12 @@ class Route:
 class Verdict:
     """What the SAs say of one strategy. `carries_data` is None when they cannot tell."""
 
-    strategy: str
+    strategy: Strategy
     route: Route | None
     carries_data: bool | None
     reasons: tuple[str, ...]
 
     def to_json(self) -> dict[str, Any]:
+        """One of the `strategies` that `pyumad cm check --json` prints."""
         route = self.route and self.route.to_json()
         return vars(self) | {"route": route, "reasons": list(self.reasons)}

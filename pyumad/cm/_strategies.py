@@ -6,11 +6,11 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 from pyumad.cm._errors import NoRouteError, StrategyError
-from pyumad.cm._qp import ACK_DELAY, ack_timeout, outbound_vector, passive_vector
-from pyumad.cm._route import Hop, Route, subnet_text
+from pyumad.cm._qp import ACK_DELAY, ack_timeout, address_along, outbound_vector, passive_vector
+from pyumad.cm._route import Hop, Route, Strategy, subnet_text
 from pyumad.engine._channel import Channel, only
 from pyumad.engine._driver import Driver
-from pyumad.errors import NoAnswerError, OptionError, StatusError
+from pyumad.errors import NoAnswerError, OptionError, StatusError, UnknownNodeError
 from pyumad.sa import AsyncSAClient, InvalidGIDError, NoRecordsError
 from pyumad.sa._connection import CLASS_VERSION
 from pyumad.sa._errors import SAWording
@@ -24,11 +24,12 @@ from pyumad.wire import (
     SAHeader,
     seconds,
 )
-from pyumad.wire._cm_messages import SA_GUID, RequestPath
+from pyumad.wire._cm_messages import REQ, SA_GUID, RequestPath
 from pyumad.wire._names import addresses
 from pyumad.wire._values import DEFAULT_GID_PREFIX, MAX_UNICAST_LID, PERMISSIVE_LID
 
 _MOST_PATHS = 127
+_NAMED_BY_GID = "Name a node in another subnet by its GID."
 
 Destination = int | str | GID
 Nodes = dict[int, NodeRecord]  # by LID, and for one route only, since a LID can move
@@ -54,25 +55,25 @@ class Planner:
         *,
         alternate: bool,
         pkey: int | None,
-        mtu: int | None,
+        max_mtu: int | None,
         remote_sa: GID | str | None,
     ) -> Route:
-        name = strategy.strip().lower().replace("_", "-")
-        if name not in STRATEGIES:
-            raise OptionError(f"there is no strategy {strategy!r}: use {', '.join(STRATEGIES)}")
-        PathRecord.query(pkey=pkey, mtu=mtu, dgid=remote_sa)  # refuses what the fields cannot hold
+        name = read_strategy(strategy)
+        REQ(mtu=max_mtu)  # this and the next refuse what the fields cannot hold
+        PathRecord.query(pkey=pkey, dgid=remote_sa)
         path = await self._first_path(destination, pkey)
         nodes: Nodes = {}
         if path.hop_limit <= 1:
-            return await self._route(name, Legs(path), mtu, nodes)
+            return await self._route(name, Legs(path), max_mtu, nodes)
 
         sa_gid = GID(remote_sa) if remote_sa else GID.from_parts(path.dgid.prefix, SA_GUID)
-        primary = await self._route(name, await STRATEGIES[name](self, path, sa_gid), mtu, nodes)
+        ask = STRATEGIES[name]
+        primary = await self._route(name, await ask(self, path, sa_gid), max_mtu, nodes)
         other = await self._through_another_router(path, nodes) if alternate else None
         if other is None:
             return primary
         try:
-            spare = await self._route(name, await STRATEGIES[name](self, other, sa_gid), mtu, nodes)
+            spare = await self._route(name, await ask(self, other, sa_gid), max_mtu, nodes)
         except StrategyError:
             return primary
         # A REQ has one MTU for both paths, and the spare is not worth slowing the primary for.
@@ -96,7 +97,7 @@ class Planner:
         request = self.sa._connection.request(Method.GET, template, mask)
         request.put(SAHeader, sm_key=0)  # our SM's key is not another subnet's to see
         vector = outbound_vector(path, self._driver.local)
-        request.address = vector.address(self._pkey_index(path)).replace(gid=sa_gid)
+        request.address = address_along(vector, self._pkey_index(path)).replace(gid=sa_gid)
         opening = f"strategy remote-sa cannot reach {path.dgid}"
         try:
             return Legs(path, only(await self._abroad.exchange([request], PathRecord)))
@@ -139,6 +140,10 @@ class Planner:
         return Channel(self._driver, Registration(ManagementClass.SA, CLASS_VERSION), SAWording())
 
     async def _first_path(self, destination: Destination, pkey: int | None) -> PathRecord:
+        if not isinstance(destination, Destination):
+            raise OptionError(
+                f"a destination is a GID, or a LID, GUID or description, not {destination!r}"
+            )
         address = next(addresses(str(destination)), None)
         end: dict[str, Any]
         if isinstance(address, GID):
@@ -150,7 +155,10 @@ class Planner:
         elif type(address) is int and 0 < address <= MAX_UNICAST_LID:
             end = {"dlid": address}
         else:
-            end = {"dlid": (await self.sa.node(destination)).lid}
+            try:
+                end = {"dlid": (await self.sa.node(destination)).lid}
+            except UnknownNodeError as error:
+                raise UnknownNodeError(f"{str(error).rstrip('.?')}. {_NAMED_BY_GID}") from None
         try:
             return await self.sa.path(**end, reversible=True, pkey=pkey)
         except (NoRecordsError, InvalidGIDError) as error:
@@ -194,7 +202,9 @@ class Planner:
             )
         return index
 
-    async def _route(self, strategy: str, legs: Legs, most_mtu: int | None, nodes: Nodes) -> Route:
+    async def _route(
+        self, strategy: Strategy, legs: Legs, max_mtu: int | None, nodes: Nodes
+    ) -> Route:
         near, far = legs
         known = [leg for leg in legs if leg is not None]
         mtus, rates = [leg.mtu for leg in known], [leg.rate for leg in known if leg.rate]
@@ -226,10 +236,10 @@ class Planner:
             strategy=strategy,
             routed=routed,
             pkey=near.pkey,
-            mtu=min(mtu for mtu in (*mtus, most_mtu) if mtu),
+            mtu=min(mtu for mtu in (*mtus, max_mtu) if mtu),
             packet_lifetime=lifetime,
             # The way that the data will go, so that the REQ shows the peer the right router LID.
-            messages=active.address(pkey_index),
+            messages=address_along(active, pkey_index),
             request=request,
             active=active,
             passive=passive_vector(request, 0, port.lmc or 0),
@@ -240,19 +250,29 @@ class Planner:
         self, near: PathRecord, far: PathRecord | None, nodes: Nodes
     ) -> tuple[Hop, ...]:
         here, there = near.sgid.prefix, near.dgid.prefix
-        source = Hop("source", here, near.slid, str(near.sgid))
+        source = Hop("source", here, near.slid, near.sgid)
         if near.hop_limit <= 1:
-            return source, Hop("destination", here, near.dlid, str(near.dgid))
+            return source, Hop("destination", here, near.dlid, near.dgid)
+        router = await self._node(near.dlid, nodes)
+        gid = GID.from_parts(here, router.port_guid)
         return (
             source,
-            Hop("router", here, near.dlid, (await self._node(near.dlid, nodes)).description),
+            Hop("router", here, near.dlid, gid, router.description),
             Hop("router", there, far.slid if far else None, None),
-            Hop("destination", there, far.dlid if far else None, str(near.dgid)),
+            Hop("destination", there, far.dlid if far else None, near.dgid),
         )
 
 
-STRATEGIES: dict[str, Callable[[Planner, PathRecord, GID], Awaitable[Legs]]] = {
+STRATEGIES: dict[Strategy, Callable[[Planner, PathRecord, GID], Awaitable[Legs]]] = {
     "local": Planner._local,
     "remote-sa": Planner._remote_sa,
     "reversed": Planner._reversed,
 }
+
+
+def read_strategy(text: str) -> Strategy:
+    """In any letter case, and with a hyphen or an underscore."""
+    for name in STRATEGIES:
+        if name == str(text).strip().lower().replace("_", "-"):
+            return name
+    raise OptionError(f"there is no strategy {text!r}: use {', '.join(STRATEGIES)}")

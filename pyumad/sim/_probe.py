@@ -1,10 +1,12 @@
 """Data between two connected QPs: where it goes, and whether the QP there takes it."""
 
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from pyumad.cm import AddressVector, Route
-from pyumad.cm._qp import filled, passive_vector
+from pyumad.cm import AddressVector, Route, Verdict
+from pyumad.cm._qp import address_along, filled, passive_vector
+from pyumad.errors import UnknownNodeError
 from pyumad.sim._forwarding import trace
 from pyumad.sim._frame import Frame
 from pyumad.sim._hardware import Port
@@ -69,8 +71,31 @@ def predict(network: Network, active: Port, passive: Port, route: Route) -> list
     return probes
 
 
+def proven(verdict: Verdict, probes_of: Callable[[Route], list[Probe]]) -> Verdict:
+    """What data shows, in place of what the SAs could tell."""
+    if verdict.route is None:
+        return verdict
+    try:
+        primary, *alternates = probes_of(verdict.route)
+    except UnknownNodeError:
+        reason = f"no port has the GID {verdict.route.request.remote_gid}"
+        return replace(verdict, carries_data=False, reasons=(reason,))
+    reasons = list(_faults(primary)) or ["data got in at both ends"]
+    for alternate in alternates:
+        reasons += [f"alternate path, {fault}" for fault in _faults(alternate)] or [
+            "so did data on the alternate path" if primary else "the alternate path works"
+        ]
+    return replace(verdict, carries_data=bool(primary), reasons=tuple(reasons))
+
+
+def _faults(probe: Probe) -> Iterator[str]:
+    for way, delivery in ("outward", probe.there), ("back", probe.back):
+        if delivery.fault:
+            yield f"{way}: {delivery.fault}"
+
+
 def _deliver(network: Network, sender: Endpoint, receiver: Endpoint) -> Delivery:
-    frame = frame_to(sender.port, sender.vector.address(sender.pkey_index), Mad())
+    frame = frame_to(sender.port, address_along(sender.vector, sender.pkey_index), Mad())
     end, lids, mtu = _follow(network, sender.port, frame)
     name, fault = receiver.port.node.identity.name, None
     if end is None:

@@ -15,7 +15,7 @@ from pyumad.sim._hardware import Port
 from pyumad.sim._network import Network
 from pyumad.sim._probe import frame_to
 from pyumad.wire import Address, Mad
-from pyumad.wire._cm_messages import REP, REQ, SIDR_REP, RejectReason
+from pyumad.wire._cm_messages import REJ, REP, REQ, SIDR_REP, RejectReason
 
 MAX_CONNECTIONS = 4096
 _UD_QPN, _UD_QKEY = 0x40, 0x01234567
@@ -58,9 +58,9 @@ class Responder:
         frame.mad.address = address
         self._manager.receive(frame.mad)
 
-    def _admit(self, request: REQ, arrival: Address) -> Taker | RejectReason:
+    def _admit(self, request: REQ, arrival: Address) -> Taker | REJ:
         full = len(self._manager.exchanges) >= MAX_CONNECTIONS
-        return RejectReason.NO_RESOURCES if full else self._accept
+        return REJ(reason=RejectReason.NO_RESOURCES) if full else self._accept
 
     def _accept(self, exchange: Exchange) -> None:
         request = exchange.message(REQ)

@@ -97,7 +97,10 @@ class Routers:
         with self._network.clock.lock:
             lines = None
             if routes is not None:
-                lines = [(p, None if name is None else self._router(name)) for p, name in routes]
+                lines = [
+                    (_prefix(prefix), None if name is None else self._router(name))
+                    for prefix, name in routes
+                ]
             self._region(subnet).prefix_routes = lines
 
     def set_sa(self, subnet: Name, knowledge: Knowledge) -> None:
@@ -130,6 +133,10 @@ class Routers:
             self._standing_by[second] = first
             self._network.disturb()
             self._network.clock.run()
+
+    def __repr__(self) -> str:
+        routers = len({port.node for region in self._regions for port in region.gateways})
+        return f"<Routers: {routers}, in {len(self._regions)} subnets>"
 
     # For the SA
 
@@ -253,6 +260,14 @@ class Routers:
 
 def pick(choices: list[Port], flow_label: int) -> Port | None:
     return choices[(flow_label >> ROUTER_BITS) % len(choices)] if choices else None
+
+
+def _prefix(given: int | None) -> int | None:
+    if given is not None and (not isinstance(given, int) or given >> 64):
+        raise OptionError(
+            f"a prefix is a 64-bit number such as 0xfec0000000000002, or None, not {given!r}"
+        )
+    return given
 
 
 def _is_up(port: Port) -> bool:

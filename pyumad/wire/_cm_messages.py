@@ -11,6 +11,8 @@ SA_GUID = GUID(0x0200_0000_0000_0002)
 
 
 class TransportType(Code):
+    """The kind of QP that a REQ is for."""
+
     RC = 0
     UC = 1
     RD = 2
@@ -25,6 +27,8 @@ class Subject(Code):
 
 
 class RejectReason(Code):
+    """Why a REJ was sent."""
+
     NO_QP = 1
     NO_EEC = 2
     NO_RESOURCES = 3
@@ -85,6 +89,8 @@ class AlternateStatus(Code):
 
 
 class SIDRStatus(Code):
+    """How a service ID resolution ended."""
+
     SUCCESS = 0
     UNSUPPORTED = 1
     REJECT = 2
@@ -101,7 +107,10 @@ class _Ends(Record):
 
 
 class RequestPath(_Ends):
-    """One of a REQ's two paths. The passive side programs its QP from it."""
+    """One of a REQ's two paths. The passive side programs its QP from it.
+
+    "Local" is the sender's end. `ack_timeout` is an exponent: n stands for 4.096 µs * 2**n.
+    """
 
     flow_label: int = bits(20)
     _1 = reserved(6)
@@ -139,7 +148,7 @@ class Addressed(Record):
 
 
 class REQ(Record, attribute=0x0010):
-    """Request for communication."""
+    """Request for communication. Each timeout is an exponent: n stands for 4.096 µs * 2**n."""
 
     local_id: Hex = bits(32)
     _1 = reserved(8)

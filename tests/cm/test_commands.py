@@ -16,6 +16,10 @@ def served():
         yield server.path
 
 
+def greeting(shown):
+    return bytes.fromhex(shown["private_data"]).rstrip(b"\0")
+
+
 def cm(*arguments):
     return pyumad("--sim", "routed", "cm", *arguments)
 
@@ -77,13 +81,43 @@ def test_connect_shakes_hands_with_a_b_host(strategy):
     result = cm("connect", "b1", "--strategy", strategy, "--private-data", "echo", "--json")
     shown = result.json
     assert (shown["state"], shown["strategy"], result.err) == ("established", strategy, "")
-    assert (shown["private_data"], shown["qp"]["ah_attr"]["dlid"]) == ("echo", 4)
+    assert (greeting(shown), shown["qp"]["ah_attr"]["dlid"]) == (b"echo", 4)
+    assert (shown["exchanged"], shown["carries_data"]) == (["REQ", "REP", "RTU"], None)
 
 
-def test_connect_warns_when_the_rep_shows_that_data_would_be_dropped():
-    result = cm("connect", "b2")
-    assert (result.status, "established" in result.out) == (0, True)
+def test_connect_shows_the_routers_and_the_handshake_in_a_dozen_short_lines():
+    lines = cm("connect", "b1").out.splitlines()
+    words = [" ".join(line.split()) for line in lines]
+    assert "router fec0:0:0:1::/64 4 router-A" in words
+    assert "handshake REQ, REP, RTU: established" in words
+    assert (len(lines) <= 12, max(map(len, lines)) <= 80) == (True, True)
+
+
+def test_connect_does_not_succeed_when_the_rep_shows_that_data_would_be_dropped():
+    result = cm("connect", "b2", "--json")
+    assert (result.status, result.json["carries_data"], result.json["remote_slid"]) == (4, False, 5)
     assert "the REP came from LID 5, but the QP's DLID is 4" in result.err
+    assert "pyumad cm check fec0:0:0:2::b2" in result.err
+    assert cm("connect", "b2", "--strategy", "reversed").status == 0
+
+
+def test_a_hop_has_the_same_keys_as_fields():
+    assert cm("route", "b1", "--json", "--strategy", "remote_sa").json["hops"][1:3] == [
+        {
+            "role": "router",
+            "gid_prefix": "0xfec0000000000001",
+            "lid": 4,
+            "gid": "fec0::1:0:0:30:a1",
+            "description": "router-A",
+        },
+        {
+            "role": "router",
+            "gid_prefix": "0xfec0000000000002",
+            "lid": 14,
+            "gid": None,
+            "description": None,
+        },
+    ]
 
 
 @pytest.mark.parametrize(
@@ -94,7 +128,8 @@ def test_connect_warns_when_the_rep_shows_that_data_would_be_dropped():
         (["route", "b1", "--pkey", "0x8005"], 1, "port 1 is not in it"),
         (["route", "nobody"], 1, "nobody"),
         (["connect", "a2"], 1, "no REP came"),
-        (["route", "b1", "--mtu", "1500"], 2, "256, 512"),
+        (["route", "b1", "--max-mtu", "1500"], 2, "256, 512"),
+        (["route", "b1", "--strategy", "guess"], 2, "local, remote-sa, reversed"),
         (["route", "b1", "--pkey", "0x10000"], 2, "pkey"),
         (["route", "b1", "--remote-sa", "there"], 2, "IPv6"),
         (["connect", "b1", "--service-id", "-1"], 2, "service_id"),
@@ -129,8 +164,8 @@ def test_listen_and_connect_meet_on_a_served_fabric(served):
             theirs = json.loads(listener.communicate(timeout=60)[0])
         finally:
             listener.kill()
-    assert (ours["private_data"], theirs["private_data"]) == ("b1 here", "a1 here")
-    assert (ours["qp"]["dest_qp_num"], theirs["qp"]["ah_attr"]["dlid"]) == (theirs["qp_num"], 14)
+    assert (greeting(ours), greeting(theirs)) == (b"b1 here", b"a1 here")
+    assert (ours["qp"]["dest_qp_num"], theirs["qp"]["ah_attr"]["dlid"]) == (theirs["qpn"], 14)
     assert listener.returncode == 0
 
 

@@ -18,6 +18,7 @@ from tests.cm.peers import (
     carries,
     connected,
     in_a_loop,
+    message_in,
     names,
     ports,
     request,
@@ -78,7 +79,15 @@ def test_blocking_ports_connect_and_each_gets_its_qps_attributes(sim, a1, listen
             assert sim.probe("a1", ours.qp, "a2", theirs.qp)
         assert theirs.wait_closed(timeout=60)
     assert names(frames) == ["REQ", "REP", "RTU", "DREQ", "DREP"]
-    assert ours.private_data["REP"] == b"hi".ljust(196, b"\0")
+    assert ours.private_data == b"hi".ljust(196, b"\0")
+    assert theirs.private_data == theirs.private_data_in("REQ") == b"hello".ljust(92, b"\0")
+    assert [ours.private_data_in(name) for name in ("REQ", "RTU", "DREP")] == [
+        None,
+        None,
+        bytes(224),
+    ]
+    assert ours.exchanged == theirs.exchanged == tuple(names(frames))
+    assert (ours.qpn, theirs.qpn, ours.carries_data, theirs.carries_data) == (11, 22, True, True)
     assert (ours.remote_gid, theirs.remote_gid) == (GIDS["a2"], GIDS["a1"])
 
     x, y = ours.qp, theirs.qp
@@ -158,6 +167,21 @@ def test_a_repeated_req_is_one_request_and_gets_the_mra_again(peer, listener):
     assert peer.receive(60) == peer.ask(request())
     with pytest.raises(StateError, match="mra_req_sent"):
         offered.delay(60)
+
+
+def test_handles_say_what_they_are(peer, listener):
+    peer.send(request())
+    offered = listener.receive()
+    assert list(map(repr, (listener, offered, offered.accept(qpn=22, wait=False)))) == [
+        "<Listener for service 0x1000000000000042>",
+        "<ConnectionRequest from fec0:0:0:1::a1 QP 11 for service 0x1000000000000042>",
+        "<Connection with fec0:0:0:1::a1 QP 11, rep_sent>",
+    ]
+
+
+def test_a_req_for_another_gid_is_told_ours_as_linux_tells_it(peer, listener):
+    refusal = peer.ask(request(primary=request().primary.replace(remote_gid=GIDS["b2"])))
+    assert refusal.info[: refusal.info_length] == GIDS["a2"].packed
 
 
 def test_a_repeated_req_gets_the_rep_again_without_waiting_for_its_timer(peer, listener):
@@ -310,8 +334,20 @@ async def test_a_passive_side_that_asks_its_sa_rejects_what_it_cannot_answer(sim
             await x.cm.connect(GIDS["b1"], SERVICE, qpn=11)
         sim.routers.set_prefix_routes("b1", [])
         with pytest.raises(RejectedError, match="no route back"):
-            await x.cm.connect(await x.cm.route(GIDS["b1"], mtu=2048), SERVICE, qpn=11)
+            await x.cm.connect(await x.cm.route(GIDS["b1"], max_mtu=2048), SERVICE, qpn=11)
         serving.cancel()
+
+
+@in_a_loop
+async def test_reqs_that_wait_on_a_silent_sa_do_not_hold_receive_past_its_timeout(sim):
+    async with ports(sim, "a1", "b1") as (x, y):
+        listener, route = await y.cm.listen(SERVICE, router_from="sa"), await x.cm.route(GIDS["b1"])
+        sim.faults.drop(lambda frame: message_in(frame.mad) is None, count=None)
+        attempts = [x.cm.connect(route, SERVICE, qpn=qpn, timeout=60) for qpn in range(20)]
+        refusals, began = asyncio.gather(*attempts, return_exceptions=True), sim.now()
+        assert await listener.receive(timeout=10) is None
+        assert sim.now() - began < 40  # the queries take 80 s in all
+        assert {error.reason for error in await refusals} == {RejectReason.NO_RESOURCES}
 
 
 def test_sidr_finds_an_advertised_qp_and_reports_refusals(sim, a1, a2):
@@ -338,6 +374,8 @@ def test_sidr_finds_an_advertised_qp_and_reports_refusals(sim, a1, a2):
         ({"qpn": 1 << 24}, FieldError),
         ({"transport": "rd"}, OptionError),
         ({"retries": 16}, OptionError),
+        ({"retries": 1.5}, OptionError),
+        ({"timeout": "5"}, OptionError),
         ({"timeout": 0}, OptionError),
         ({"timeout": 1000}, OptionError),
     ],

@@ -90,8 +90,8 @@ async def test_the_handshake_succeeds_and_data_passes_only_where_the_table_says(
         if router_from == "packet":  # as `cm check` supposes
             assert sim._predict(route)[0] == probe
         # The handshake's own packets give the fault away, with no data sent.
-        suspicious = [end.peer_slid != end.qp.ah_attr.dlid for end in (ours, theirs)]
-        assert any(suspicious) == (expected != "ok")
+        verdicts = {ours.carries_data, theirs.carries_data}
+        assert (False in verdicts, True in verdicts) == (expected != "ok", False)
 
 
 def test_the_manual_shows_this_table():

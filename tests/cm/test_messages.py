@@ -45,7 +45,7 @@ async def test_tshark_reads_from_a_routed_handshake_what_the_application_asked_f
     sim, frames = Simulation("routed"), []
     async with ports(sim, "a1", "b1") as (x, y):
         listener = await y.cm.listen(SERVICE)
-        route = await x.cm.route(GIDS["b1"], strategy="remote-sa", mtu=2048)
+        route = await x.cm.route(GIDS["b1"], strategy="remote-sa", max_mtu=2048)
         with sim.tap(frames.append):
             options = {
                 "initiator_depth": 9,

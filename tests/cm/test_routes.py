@@ -61,7 +61,12 @@ def test_local_lets_no_lid_cross_a_subnet(sim, cm):
 def test_remote_sa_asks_the_same_abroad_and_sends_the_passive_subnets_lids(sim, cm):
     route = cm.route(GIDS["b1"], strategy="remote-sa")
     assert (route.request.local_lid, route.request.remote_lid, route.passive.dlid) == (14, 11, 14)
-    assert [(hop.prefix & 3, hop.lid) for hop in route.hops] == [(1, 1), (1, 4), (2, 14), (2, 11)]
+    assert [(hop.gid_prefix & 3, hop.lid) for hop in route.hops] == [
+        (1, 1),
+        (1, 4),
+        (2, 14),
+        (2, 11),
+    ]
 
     (_, home, first), (frame, abroad, second) = path_queries(sim, cm, strategy="remote-sa")
     assert (frame.dlid, frame.grh.dgid) == (4, REMOTE_SA)
@@ -92,7 +97,7 @@ def test_reversed_swaps_the_gids_and_takes_the_inbound_slid(sim, cm):
 @pytest.mark.parametrize("strategy", STRATEGIES)
 def test_the_alternate_goes_through_another_router_not_another_lid(sim, cm, strategy):
     router = cm.route(GIDS["b1"], strategy=strategy).alternate.hops[1]
-    assert (router.lid, router.name) == (6, "router-B")
+    assert (router.lid, router.description) == (6, "router-B")
     assert cm.route(GIDS["b1"], strategy=strategy, alternate=False).alternate is None
     sim.kill("router-B")
     assert cm.route(GIDS["b1"], strategy=strategy).alternate is None
@@ -128,10 +133,13 @@ def test_a_strategy_that_opensm_cannot_serve_fails_with_that_reason(sim, cm):
         ("fec0:0:0:1::99", {}, NoRouteError, "knows no such port"),
         (99, {}, NoRouteError, "knows no such port"),
         ("a2", {"pkey": 0x8005}, NoRouteError, "in partition 0x8005"),
-        ("b1", {}, UnknownNodeError, "b1"),
+        ("b1", {}, UnknownNodeError, "b1.* another subnet by its GID"),
+        (None, {}, OptionError, "a destination is"),
+        ("a2", {"strategy": None}, OptionError, "local, remote-sa, reversed"),
+        ("a2", {"max_mtu": ">256"}, FieldError, "256"),
         ("ff12::1", {}, OptionError, "not the GID of a port"),
         ("a2", {"strategy": "guess"}, OptionError, "local, remote-sa, reversed"),
-        ("a2", {"mtu": 1500}, FieldError, "1500"),
+        ("a2", {"max_mtu": 1500}, FieldError, "1500"),
         ("a2", {"remote_sa": "there"}, FieldError, "IPv6"),
     ],
 )

@@ -62,7 +62,11 @@ def test_an_off_subnet_route_is_the_one_that_saquery_gets(rig, gid, router):
     asked = "--sgid-to-dgid", f"{request['local_gid']}-{gid}"
     path = ibsim.fields(rig.run("saquery", *asked, host="here").stdout)
 
-    assert (route["routed"], route["hops"][1]["name"], route["alternate"]) == (True, router, None)
+    assert (route["routed"], route["hops"][1]["description"], route["alternate"]) == (
+        True,
+        router,
+        None,
+    )
     assert (request["local_lid"], request["remote_lid"]) == (0xFFFF, 0xFFFF)
     assert (request["subnet_local"], request["local_gid"]) == (False, path["sgid"])
     assert (route["hops"][0]["lid"], vector["dlid"]) == (int(path["slid"]), int(path["dlid"]))

@@ -106,7 +106,7 @@ def test_we_connect_and_linux_derives_the_path_that_we_predicted(
     linux.expect("RTU")
     theirs = request["qp"]
     assert bytes.fromhex(request["private_data"]) == b"hello\0\0\0"
-    assert connection.private_data["REP"].startswith(HELLO)
+    assert connection.private_data.startswith(HELLO)
     assert_paired(connection.qp, qpn, theirs, request["qp_num"])
     assert (connection.qp.max_rd_atomic, connection.qp.rnr_retry, theirs["rnr_retry"]) == (8, 5, 2)
 
@@ -139,14 +139,14 @@ def test_linux_connects_to_us_and_disconnects(rig, host, ours, linuxs):
     connection = request.accept(qpn=qpn, private_data=b"welcome")
     reply = linux.expect("REP")
     assert bytes.fromhex(reply["private_data"]) == b"welcome\0"
-    assert connection.private_data["RTU"].startswith(HELLO)
+    assert connection.private_data_in("RTU").startswith(HELLO)
     assert_paired(connection.qp, qpn, reply["qp"], request.message.qpn)
     assert (connection.qp.max_rd_atomic, connection.qp.max_dest_rd_atomic) == (4, 2)
     assert (connection.qp.ah_attr.dlid, reply["qp"]["ah_attr"]["dlid"]) == (ours, linuxs)
 
     linux.do("disconnect")
     assert connection.wait_closed(timeout=PATIENCE)
-    assert connection.private_data["DREQ"].startswith(HELLO)
+    assert connection.private_data_in("DREQ").startswith(HELLO)
     linux.expect("DREP")
 
 

@@ -96,7 +96,7 @@ def test_each_router_lowers_the_hop_limit():
     with pyumad.open(sim=sim) as port:
         path = port.sa.path(dgid="fec0:0:0:3::3")
         with port.cm.connect(path.dgid, 1, qpn=1) as connection:
-            assert connection.peer_slid == path.dlid
+            assert connection.remote_slid == path.dlid
     near, far = (Address(path.dlid, gid=path.dgid, hop_limit=limit) for limit in (2, 3))
     assert arrival(sim, near, "h3", "h1") is None
     assert arrival(sim, far, "h3", "h1").gid == GID("fec0:0:0:1::1")
@@ -156,6 +156,7 @@ def test_a_probe_notices_a_link_that_the_mtu_does_not_fit(sim):
         (lambda routers: routers.share_lids("router-A", "a1"), "not a router"),
         (lambda routers: routers.share_lids("router-A", "router-A"), "two routers"),
         (lambda routers: routers.set_prefix_routes("a1", [(1, "a2")]), "not a router"),
+        (lambda routers: routers.set_prefix_routes("a1", [("fec0::", None)]), "64-bit number"),
         (lambda routers: Simulation("demo").routers.set_sa("gpu1", "static"), "has a router"),
     ],
 )
