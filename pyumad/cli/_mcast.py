@@ -10,11 +10,11 @@ import click
 
 from pyumad.cli._common import F, Settings, common_options, pass_settings
 from pyumad.cli._nodes import mapped_name
-from pyumad.cli._output import FAILED, complain, show_json
-from pyumad.cli._records import show_record, show_records
+from pyumad.cli._output import FAILED, complain, show_json, show_table
+from pyumad.cli._records import show_records
 from pyumad.cli._stopping import stop_signals_interrupt
-from pyumad.errors import DeviceRemovedError, OptionError
-from pyumad.wire import GID
+from pyumad.errors import DeviceRemovedError
+from pyumad.wire import JoinState
 
 if TYPE_CHECKING:
     from pyumad.multicast import Membership
@@ -37,11 +37,18 @@ def _values(function: F) -> F:
     return function
 
 
-def _group(name: str) -> str:
-    """An IPv4 address stands for its IPoIB group. An IPv6 one cannot be told from an MGID."""
-    from pyumad.multicast import ipoib_mgid
+def _state(names: Sequence[str]) -> JoinState:
+    from pyumad.multicast._wish import read_state
 
-    return name if ":" in name or "." not in name else str(ipoib_mgid(name.strip()))
+    return read_state(",".join(names))
+
+
+def _show_membership(member: "Membership", *, as_json: bool) -> None:
+    if as_json:
+        show_json(member.record.to_json())
+    else:
+        texts = member.record.to_text()
+        show_table([*_COLUMNS, "join_state"], [[texts[name] for name in (*_COLUMNS, "join_state")]])
 
 
 @click.group("mcast")
@@ -59,7 +66,7 @@ def _list(settings: Settings, /, joined: bool, **values: Any) -> None:
     """List the groups in this port's partitions."""
     with settings.open() as port:
         groups = port.multicast.groups(joined=joined, **values)
-    show_records(groups, _COLUMNS, as_json=settings.json, names={})
+    show_records(settings, groups, _COLUMNS, {})
 
 
 @command.command("join")
@@ -81,7 +88,7 @@ def _list(settings: Settings, /, joined: bool, **values: Any) -> None:
 )
 @click.option("--policy", "policy_file", metavar="FILE", help="The site's policy, in TOML.")
 @click.option("--keep", is_flag=True, help="Return at once, and stay in the group.")
-@click.option("--force", is_flag=True, help="Leave at the end even if it is an IPoIB group.")
+@click.option("--force-leave", is_flag=True, help="Leave at the end even if it is an IPoIB group.")
 @common_options()
 @pass_settings
 def _join(
@@ -92,7 +99,6 @@ def _join(
     fit: Sequence[str],
     policy_file: str | None,
     keep: bool,
-    force: bool,
     **values: Any,
 ) -> int:
     """Join a group, and hold it through changes of subnet manager until interrupted.
@@ -104,22 +110,19 @@ def _join(
 
     new = mgid.lower() == "new"
     values["create"] |= new
-    if fit and not values["create"]:
-        raise OptionError("--fit shapes a new group, so it needs --create")
     policy = None if policy_file is None else Policy.load(policy_file)
     names = [mapped_name(settings, name) for name in fit]
     with stop_signals_interrupt(), settings.open(realtime=not keep) as port:
         member = port.multicast.join(
-            None if new else _group(mgid),
-            state=",".join(states or ["full_member"]),
+            None if new else mgid,
+            state=_state(states or ["full_member"]),
             policy=policy,
-            fit="all" if "all" in map(str.lower, names) else names,
-            force_leave=force,
+            fit=names,
             **values,
         )
         if keep:
             member.keep()
-            show_record(member.record, as_json=settings.json)
+            _show_membership(member, as_json=settings.json)
             return 0
         with suppress(KeyboardInterrupt):
             _hold(member, as_json=settings.json)
@@ -132,7 +135,7 @@ def _join(
 
 
 def _hold(member: "Membership", *, as_json: bool) -> None:
-    show_record(member.record, as_json=as_json)
+    _show_membership(member, as_json=as_json)
     sys.stdout.flush()
     restorations = 0
     while True:
@@ -157,10 +160,12 @@ def _hold(member: "Membership", *, as_json: bool) -> None:
 @pass_settings
 def _leave(settings: Settings, mgid: str, states: Sequence[str], force: bool) -> None:
     """Leave a group, whichever program on this port joined it."""
-    state = ",".join(states) if states else None
+    from pyumad.multicast._mgid import parse_mgid
+
+    group, state = parse_mgid(mgid), _state(states) if states else None
     with settings.open() as port:
-        left = port.multicast.leave(_group(mgid), state=state, force=force)
+        left = port.multicast.leave(group, state=state, force=force)
     if settings.json:
-        show_json({"mgid": str(GID(_group(mgid).strip())), "join_state": list(map(str, left))})
+        show_json({"mgid": str(group), "join_state": list(map(str, left))})
     elif left:
         print(f"still {left}")

@@ -19,7 +19,8 @@ if TYPE_CHECKING:
     )
     from pyumad.multicast._membership import AsyncMembership, Membership
     from pyumad.multicast._mgid import ipoib_mgid
-    from pyumad.multicast._policy import Bound, Policy, Rule
+    from pyumad.multicast._policy import Policy, Rule
+    from pyumad.multicast._terms import Bound
 
 __all__ = [
     "AsyncMembership",
@@ -59,6 +60,7 @@ if not TYPE_CHECKING:
             ],
             "pyumad.multicast._membership": ["AsyncMembership", "Membership"],
             "pyumad.multicast._mgid": ["ipoib_mgid"],
-            "pyumad.multicast._policy": ["Bound", "Policy", "Rule"],
+            "pyumad.multicast._policy": ["Policy", "Rule"],
+            "pyumad.multicast._terms": ["Bound"],
         },
     )

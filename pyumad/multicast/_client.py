@@ -1,7 +1,8 @@
 """The multicast client's two faces."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
+from ipaddress import IPv4Address
 from typing import Any
 
 from pyumad.engine._driver import Driver
@@ -12,17 +13,22 @@ from pyumad.multicast._desk import Desk
 from pyumad.multicast._errors import NotMemberError, ProtectedError
 from pyumad.multicast._group import Claim, Group
 from pyumad.multicast._membership import AsyncMembership, Membership
-from pyumad.multicast._policy import Name, Policy
+from pyumad.multicast._policy import Policy
 from pyumad.multicast._rules import Request
-from pyumad.multicast._wish import Wish, read_state, read_values
+from pyumad.multicast._terms import Fit
+from pyumad.multicast._wish import State, Wish, read_state, read_values
 from pyumad.sa import AsyncSAClient
 from pyumad.wire import GID, JoinState, MCMemberRecord, Selection, Table
 
+_Group = GID | IPv4Address | str
 _Selected = Selection | float | str | None
 
 
 class AsyncMulticastClient:
-    """Multicast groups, and this port's memberships of them."""
+    """Multicast groups, and this port's memberships of them.
+
+    An IPv4 address in place of an MGID stands for its IPoIB group in the default partition.
+    """
 
     def __init__(self, driver: Driver, sa: AsyncSAClient) -> None:
         self._driver = driver
@@ -34,6 +40,8 @@ class AsyncMulticastClient:
 
         With `joined`, only those that this port is in, for any process or the kernel.
         """
+        if where.get("mgid") is not None:
+            where["mgid"] = _mgid.parse_mgid(where["mgid"])
         values = read_values(where)
         if joined:
             values["port_gid"] = self._desk.connection.gid()
@@ -42,16 +50,16 @@ class AsyncMulticastClient:
         kept = [group for group in table if not any(_rules.unchecked_mismatches(request, group))]
         return table if len(kept) == len(table) else Table(MCMemberRecord, b"".join(kept))
 
-    async def held(self, mgid: GID | str) -> JoinState:
+    async def held(self, mgid: _Group) -> JoinState:
         """The bits that this port holds in the group, for any process or the kernel."""
         return await self._desk.held(_mgid.parse_mgid(mgid))
 
     @opening
     async def join(
         self,
-        mgid: GID | str | None = None,
+        mgid: _Group | None = None,
         *,
-        state: JoinState | int | str = JoinState.FULL_MEMBER,
+        state: State = JoinState.FULL_MEMBER,
         create: bool = False,
         mtu: _Selected = None,
         rate: _Selected = None,
@@ -64,14 +72,15 @@ class AsyncMulticastClient:
         hop_limit: int | None = None,
         scope: int | None = None,
         policy: Policy | None = None,
-        fit: Sequence[Name] | None = None,
+        fit: Fit | None = None,
         adopt: bool = False,
         force_leave: bool = False,
     ) -> AsyncMembership:
         """Be in a group until the result is closed. With no `mgid`, the SA assigns one.
 
         The values given are those that an existing group must have, and that a new one gets if
-        `create` is set. A new one suits the ports that `fit` names, or with "all" every CA's.
+        `create` is set. A new one suits the nodes that `fit` lists, or with "all" every CA.
+        `mtu` is in bytes, `rate` in Gb/s, and `packet_lifetime` n stands for 4.096 µs * 2**n.
 
         Closing leaves alone the bits that the port already held, unless this is to `adopt` them.
         It leaves an IPoIB group, where the kernel may have joined since, only with `force_leave`.
@@ -89,6 +98,8 @@ class AsyncMulticastClient:
             "scope": scope,
         }
         wish = Wish(mgid, state, values, create=create, policy=policy, fit=fit)
+        if fit and not create:
+            raise OptionError("fit shapes a new group, so it needs create=True (--create)")
         claim = Claim(wish, leaves=force_leave or not _mgid.is_ipoib(wish.mgid))
         with self._using(wish.mgid) as group:
             group.keeper.check()
@@ -97,7 +108,7 @@ class AsyncMulticastClient:
         return AsyncMembership(group, claim)
 
     async def leave(
-        self, mgid: GID | str, *, state: JoinState | int | str | None = None, force: bool = False
+        self, mgid: _Group, *, state: State | None = None, force: bool = False
     ) -> JoinState:
         """Give up these bits, by default all, whoever on this port joined. Gives those that remain.
 
@@ -108,7 +119,8 @@ class AsyncMulticastClient:
         if _mgid.is_ipoib(mgid) and not force:
             raise ProtectedError(
                 f"will not leave {mgid}: it is an IPoIB group, and the kernel would lose its "
-                "membership too without knowing. Force it if no interface uses the group."
+                "membership too without knowing. If no interface uses the group, give "
+                "force=True (--force)."
             )
         with self._using(mgid) as group:
             async with group.lock:
@@ -118,6 +130,13 @@ class AsyncMulticastClient:
                 left = await self._desk.leave(mgid, leaving)
                 group.owned &= left
         return left
+
+    def __repr__(self) -> str:
+        return f"<AsyncMulticastClient of {self._driver.local}>"
+
+    def _owned(self) -> dict[GID, JoinState]:
+        """The bits that this open port is to give up, those of unanswered joins included."""
+        return {mgid: group.owned for mgid, group in self._groups.items() if group.owned}
 
     @contextmanager
     def _using(self, mgid: GID) -> Iterator[Group]:
@@ -145,12 +164,16 @@ def _check_leave(group: Group, held: JoinState, leaving: JoinState, *, force: bo
     if _rules.strands(held, leaving) and not force:
         raise ProtectedError(
             f"will not leave {group.mgid} as full_member yet stay a send_only_full_member: OpenSM "
-            "may drop both and never free the group's MLID. Leave as both, or force it."
+            "may drop both and never free the group's MLID. Leave as both, or give "
+            "force=True (--force)."
         )
 
 
 class MulticastClient(Blocking[AsyncMulticastClient]):
-    """Multicast groups, and this port's memberships of them."""
+    """Multicast groups, and this port's memberships of them.
+
+    An IPv4 address in place of an MGID stands for its IPoIB group in the default partition.
+    """
 
     groups = blocking(AsyncMulticastClient.groups)
     held = blocking(AsyncMulticastClient.held)

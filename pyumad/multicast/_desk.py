@@ -1,13 +1,12 @@
 """This port's requests to the SA about groups, one fact or one change at a time."""
 
-from collections.abc import Sequence
 from typing import Any
 
 from pyumad.engine._channel import only
 from pyumad.errors import BadAnswerError, NoAnswerError, RequestError, UnknownNodeError
 from pyumad.multicast import _rules
-from pyumad.multicast._policy import ALL, Name
 from pyumad.multicast._rules import NO_STATE, Capacity, Request
+from pyumad.multicast._terms import ALL, Fit
 from pyumad.sa import AsyncSAClient, InvalidRequestError, NoRecordsError
 from pyumad.wire import (
     GID,
@@ -82,7 +81,7 @@ class Desk:
                 raise
             return held
 
-    async def capacity(self, fit: Sequence[Name] = ()) -> Capacity:
+    async def capacity(self, fit: Fit = ()) -> Capacity:
         """The most that this port and those named all carry, as the SA sees their links."""
         local = self.connection.local()
         ports = [await self._port(local.lid, local.port)]

@@ -1,5 +1,8 @@
 """Finding out why the SA refused a join. It says only 0x0200 or 0x0600."""
 
+from collections.abc import Callable
+from functools import partial
+
 from pyumad.errors import RequestError
 from pyumad.multicast import _mgid, _rules
 from pyumad.multicast._desk import Desk
@@ -10,14 +13,14 @@ from pyumad.multicast._errors import (
     PortLimitError,
     RefusedError,
 )
-from pyumad.multicast._policy import show
 from pyumad.multicast._rules import Request
+from pyumad.multicast._terms import show
 from pyumad.multicast._wish import NAMES, Wish, asked
 from pyumad.sa import InsufficientComponentsError, InvalidRequestError, NoResourcesError, SAError
 from pyumad.transport._local_port import FULL_MEMBER
 from pyumad.wire import MCMemberRecord
 
-_Finding = tuple[type[RefusedError], str, str]  # the class, the cause and the remedy
+_Finding = tuple[Callable[..., RefusedError], str, str]  # the class, the cause and the remedy
 _ADD_TO_PARTITION = "Add the port to the partition in the subnet manager's configuration."
 
 
@@ -49,13 +52,14 @@ async def diagnose(desk: Desk, wish: Wish, request: Request, refusal: SAError) -
 
 async def _in_joining(desk: Desk, wish: Wish, group: MCMemberRecord) -> _Finding | None:
     for name in _rules.mismatches(wish.request, group):
-        return MismatchError, *wish.mismatch(group, name)
+        return _mismatch(wish.request, group, name), *wish.mismatch(group, name)
     capacity = await desk.capacity()
     for name in _rules.excesses(group, capacity):
-        label, most = NAMES[name], show(name, getattr(capacity, name))
+        needed, carried = getattr(group, name), getattr(capacity, name)
+        label, most = NAMES[name], show(name, carried)
         return (
-            PortLimitError,
-            f"cannot join {group.mgid}: the group's {label} is {show(name, getattr(group, name))} "
+            partial(PortLimitError, field=name, wanted=needed, actual=carried),
+            f"cannot join {group.mgid}: the group's {label} is {show(name, needed)} "
             f"and this port carries at most {most}",
             f"A group gets the {label} of its first member unless told otherwise; have it created "
             f"anew with {most} or less, or to fit this port.",
@@ -87,7 +91,7 @@ async def _in_creating(desk: Desk, request: Request) -> _Finding | None:
             )
         for name in _rules.differences(request, broadcast):
             return (
-                MismatchError,
+                _mismatch(request, broadcast, name),
                 f"{opening}: an IPoIB group needs the {NAMES[name]} of its broadcast group, "
                 f"{show(name, getattr(broadcast, name))}, and you asked for {asked(request, name)}",
                 f"Leave the {NAMES[name]} out.",
@@ -95,7 +99,7 @@ async def _in_creating(desk: Desk, request: Request) -> _Finding | None:
     for name, most in (await desk.capacity())._asdict().items():
         if _rules.choose(name, most, request.selection(name)) is None:
             return (
-                PortLimitError,
+                partial(PortLimitError, field=name, wanted=request.wanted(name), actual=most),
                 f"{opening}: for its {NAMES[name]} you asked for {asked(request, name)}, and this "
                 f"port carries {show(name, _rules.SCALES[name][0])} to {show(name, most)}",
                 f"Leave the {NAMES[name]} out to get the most.",
@@ -110,7 +114,7 @@ def _in_absence(desk: Desk, request: Request, refusal: SAError) -> _Finding:
         return (
             NoGroupError,
             f"{opening}: there is no such group",
-            "To create it, give create=True or --create.",
+            "To create it, give create=True (--create).",
         )
     if request.has("pkey") and (finding := _outside_partition(desk, opening, record.pkey)):
         return finding
@@ -121,6 +125,11 @@ def _in_absence(desk: Desk, request: Request, refusal: SAError) -> _Finding:
         f"{opening}: there is no such group in this port's partitions",
         f"A {record.join_state} has to wait for a full member to create it.",
     )
+
+
+def _mismatch(request: Request, group: MCMemberRecord, name: str) -> Callable[..., RefusedError]:
+    actual = getattr(group, name)
+    return partial(MismatchError, field=name, wanted=request.wanted(name), actual=actual)
 
 
 def _outside_partition(desk: Desk, opening: str, pkey: int) -> _Finding | None:
@@ -135,4 +144,6 @@ def _outside_partition(desk: Desk, opening: str, pkey: int) -> _Finding | None:
 def _hidden(request: Request) -> _Finding:
     """The SA would have created an absent group, or asked for the values to create it with."""
     cause = "it seems to exist in a partition that this port is not in"
+    if request.has("rate", *_rules.CREATION_FIELDS):  # nothing shows that setting
+        cause += ", unless OpenSM's max_rate_enum forbids its rate"
     return PartitionError, f"cannot join {request.record.mgid}: {cause}", _ADD_TO_PARTITION

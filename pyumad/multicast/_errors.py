@@ -1,9 +1,11 @@
 """Why a port cannot join or leave a group."""
 
-from collections.abc import Sequence
+from typing import Any
 
-from pyumad.errors import Error, OptionError
+from pyumad._toml import TOMLError
+from pyumad.errors import Error
 from pyumad.sa import SAError
+from pyumad.wire import Selection, Selector
 
 
 class RefusedError(SAError):
@@ -14,12 +16,35 @@ class NoGroupError(RefusedError, LookupError):
     """The group does not exist, and this join may not or cannot create it."""
 
 
-class MismatchError(RefusedError):
-    """The group's values are not those asked for."""
+class _ConflictError(RefusedError):
+    field: str
+    """The name of the `MCMemberRecord` field, such as "mtu"."""
+    wanted: Selection | float | None
+    """The value that the join needed, or the selector that it gave."""
+    actual: float | None
+    """What the group has, or the most that the port carries."""
+
+    def __init__(
+        self,
+        message: str,
+        *,
+        field: str,
+        wanted: Selection | float | None,
+        actual: float | None,
+        **refusal: Any,
+    ) -> None:
+        super().__init__(message, **refusal)
+        if isinstance(wanted, Selection) and wanted.selector == Selector.EXACTLY:
+            wanted = wanted.value
+        self.field, self.wanted, self.actual = field, wanted, actual
 
 
-class PortLimitError(RefusedError):
-    """A port's link cannot carry the MTU or the rate."""
+class MismatchError(_ConflictError):
+    """The join `wanted` one value of a `field`, and the group's `actual` one is another."""
+
+
+class PortLimitError(_ConflictError):
+    """The join `wanted` an MTU or a rate, as `field` says, beyond the `actual` most of a link."""
 
 
 class PartitionError(RefusedError):
@@ -38,10 +63,5 @@ class ForbiddenError(Error):
     """The site's policy does not allow this join."""
 
 
-class PolicyError(OptionError):
+class PolicyError(TOMLError):
     """A policy is mistaken. `mistakes` holds each key with its cause."""
-
-    def __init__(self, mistakes: Sequence[tuple[str, str]], source: str = "") -> None:
-        lines = (": ".join(filter(None, (source, *mistake))) for mistake in mistakes)
-        super().__init__("\n".join(lines))
-        self.mistakes = tuple(mistakes)

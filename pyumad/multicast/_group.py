@@ -129,7 +129,7 @@ class Group(Holding):
                 if group is None:
                     raise
         if group is not None:
-            wish.check(group)
+            wish.check(group, sa_to_come=True)
         try:
             await self._set(claim, desk.member(self.mgid, wish.state, **wish.conditions))
         except NoGroupError:
@@ -174,7 +174,9 @@ class Group(Holding):
 
     async def _restore(self, claim: Claim) -> None:
         wish, desk = claim.wish, self._desk
-        exists = not self._superseded and await desk.group(self.mgid) is not None
+        group = None if self._superseded else await desk.group(self.mgid)
+        if exists := group is not None:
+            wish.check(group)
         if not exists and wish.mgid == _mgid.UNASSIGNED and _mgid.creation_fault(self.mgid):
             await self._create_assigned(claim)
         elif exists or not self._may_recreate(wish):

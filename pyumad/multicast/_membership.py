@@ -77,6 +77,7 @@ class AsyncMembership(_Values, AsyncHandle[Group]):
         group.keeper.review(group)
 
     async def close(self) -> None:
+        """Give up the `owned` bits that no other membership of this port wants."""
         if self._claim in self._holding.claims:
             self._holding.claims.remove(self._claim)
             await self._settle()

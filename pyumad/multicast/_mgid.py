@@ -65,8 +65,12 @@ def creation_fault(mgid: GID) -> str | None:
     return None
 
 
-def parse_mgid(name: GID | str) -> GID:
-    mgid: GID = MCMemberRecord.parse("mgid", str(name).strip())
+def parse_mgid(name: GID | IPv4Address | str) -> GID:
+    """An IPv4 address stands for its IPoIB group. An IPv6 one cannot be told from an MGID."""
+    text = str(name).strip()
+    if "." in text and ":" not in text:
+        return ipoib_mgid(text)
+    mgid: GID = MCMemberRecord.parse("mgid", text)
     if not mgid.is_multicast:
         raise OptionError(f"{mgid} is not an MGID, which begins with ff, as in ff12:1234::1")
     return mgid

@@ -45,6 +45,10 @@ class Request(NamedTuple):
         mask = MCMemberRecord.mask(*names)
         return self.mask & mask == mask
 
+    def wanted(self, name: str) -> Any:
+        """The field's selection if it takes one, and otherwise its value."""
+        return self.selection(name) if name in SCALES else getattr(self.record, name)
+
     def selection(self, name: str) -> Selection | None:
         """As in OpenSM's joins and queries, the selector's bit alone puts the value in force."""
         if not self.has(f"{name}_selector"):

@@ -1,13 +1,16 @@
 """What one caller wants of a group: its own arguments, under the site's policy. No I/O."""
 
 from collections.abc import Sequence
-from typing import Any
+from ipaddress import IPv4Address
+from typing import Any, Literal
 
 from pyumad.errors import OptionError
 from pyumad.multicast import _mgid, _rules
 from pyumad.multicast._errors import ForbiddenError, MismatchError, PortLimitError
-from pyumad.multicast._policy import ALL, Name, Policy, read_fit, show
+from pyumad.multicast._policy import Policy
+from pyumad.multicast._read_rules import read_fit
 from pyumad.multicast._rules import Capacity, Request
+from pyumad.multicast._terms import ALL, Fit, admits, describe, show
 from pyumad.transport._local_port import DEFAULT_PKEY, FULL_MEMBER
 from pyumad.wire import GID, JoinState, MCMemberRecord, Selection, Selector
 from pyumad.wire._selectors import selection_of
@@ -25,6 +28,12 @@ NAMES = {
     "hop_limit": "hop limit",
 }
 _ANY_HOPS = 255
+
+State = (
+    JoinState
+    | int
+    | Literal["full_member", "non_member", "send_only_non_member", "send_only_full_member"]
+)
 
 
 def read_state(state: JoinState | int | str) -> JoinState:
@@ -45,22 +54,22 @@ def read_values(values: dict[str, Any]) -> dict[str, Any]:
 
 def asked(request: Request, name: str) -> str:
     """What the request says about a field, in words."""
-    selection = request.selection(name) if name in _rules.SCALES else None
-    if selection is None:
+    wanted = request.wanted(name)
+    if not isinstance(wanted, Selection):
         return show(name, getattr(request.record, name))
-    return f"{selection} Gb/s" if name == "rate" and selection.value else str(selection)
+    return f"{wanted} Gb/s" if name == "rate" and wanted.value else str(wanted)
 
 
 class Wish:
     def __init__(
         self,
-        mgid: GID | str | None,
+        mgid: GID | IPv4Address | str | None,
         state: JoinState | int | str,
         values: dict[str, Any],
         *,
         create: bool,
         policy: Policy | None,
-        fit: Sequence[Name] | None,
+        fit: Fit | None,
     ) -> None:
         self.mgid = _mgid.UNASSIGNED if mgid is None else _mgid.parse_mgid(mgid)
         self.state = read_state(state)
@@ -72,10 +81,12 @@ class Wish:
 
         # The SA never compares scopes, and the one that counts is the MGID's.
         scope = self.values.pop("scope", None)
-        policy = policy or Policy()
+        policy = Policy() if policy is None else policy
+        if not isinstance(policy, Policy):
+            raise OptionError(f"policy takes a Policy, not {policy!r}; Policy.load() reads a file")
         if mgid is None:
             if not create:
-                raise OptionError("only a new group can have its MGID assigned: ask to create it")
+                raise OptionError("give an MGID, or create=True for the SA to assign one")
             self.terms = policy._terms(_mgid.with_signature(_mgid.LINK_LOCAL, _mgid.ASSIGNED))
             self.scope = self._default("scope", _mgid.LINK_LOCAL) if scope is None else scope
             self.terms = policy._terms(_mgid.with_signature(self.scope, _mgid.ASSIGNED))
@@ -84,10 +95,10 @@ class Wish:
             if scope not in (None, self.scope):
                 raise OptionError(f"{mgid} has scope {self.scope}, its fourth digit, not {scope}")
         try:
-            own = () if fit is None else read_fit(fit)
+            self._own_fit = own = () if fit is None else read_fit(fit)
         except ValueError as error:
             raise OptionError(f"fit is mistaken: {error}") from None
-        self.fit = ALL if ALL in (own, self.terms.fit) else (*own, *self.terms.fit)
+        self.fit: Fit = ALL if ALL in (own, self.terms.fit) else (*own, *self.terms.fit)
 
     def __str__(self) -> str:
         return "a new group" if self.mgid == _mgid.UNASSIGNED else str(self.mgid)
@@ -97,13 +108,50 @@ class Wish:
         """The values for a plain join. With no flow label, the SA cannot take it for a creation."""
         return self.values | {"flow_label": None}
 
-    def check(self, group: MCMemberRecord) -> None:
-        """Raise if the group will not do, for a reason that the SA would let pass."""
+    def contradictions(self) -> list[tuple[str, str]]:
+        """What would fail on any fabric: each argument of `join`, with the cause."""
+        found = []
+        for name, bound in self.terms.bounds.items():
+            possible = self._possible(name)
+            if possible and not any(admits(bound, name, value) for value in possible):
+                found.append(("mgid" if name == "scope" else name, self._bound(name)))
+        if not self.create:
+            if self._own_fit:
+                found.append(("fit", "it shapes a new group, so it needs create = true"))
+        elif not self.terms.create:
+            found.append(("create", f"the policy for {self.terms.prefixes['create']} forbids it"))
+        elif fault := _mgid.creation_fault(self.mgid):
+            found.append(("create", f"no group can be created with this MGID: {fault}"))
+        elif not self.state & _rules.FULL_STATES:
+            found.append(("create", f"only a full member can create a group, not a {self.state}"))
+        return found
+
+    def _possible(self, name: str) -> list[Any]:
+        """The values of a field that the caller's arguments leave; none if they do not name it."""
+        if name in _rules.SCALES and (selection := self.request.selection(name)):
+            return _rules.candidates(name, _rules.SCALES[name][-1], selection)
+        value = self.scope if name == "scope" else self.values.get(name)
+        return [] if value is None else [value]
+
+    def check(self, group: MCMemberRecord, *, sa_to_come: bool = False) -> None:
+        """Raise if the group will not do. With `sa_to_come`, only for what no SA would refuse.
+
+        OpenSM compares the plain fields only while its mcgroup_join_validation is on.
+        """
         self._check_bounds(f"join {group.mgid}", group.replace(scope=self.scope))
-        for name in _rules.unchecked_mismatches(self.request, group):
-            raise MismatchError(". ".join(self.mismatch(group, name)))
-        if self.values.get("flow_label") not in (None, group.flow_label):
-            raise MismatchError(". ".join(self.mismatch(group, "flow_label")))
+        names = list(_rules.unchecked_mismatches(self.request, group))
+        for name in _rules.differences(self.request, group):
+            # The creator of a group with a limited P_Key has what it asked for.
+            unequal = self.request.wanted(name) != getattr(group, name)
+            if unequal and (name == "flow_label" or not sa_to_come):
+                names.append(name)
+        for name in names:
+            raise MismatchError(
+                ". ".join(self.mismatch(group, name)),
+                field=name,
+                wanted=self.request.wanted(name),
+                actual=getattr(group, name),
+            )
 
     def mismatch(self, group: MCMemberRecord, name: str) -> tuple[str, str]:
         """The cause and the remedy."""
@@ -163,7 +211,7 @@ class Wish:
         if bound is None:
             return fallback
         choices = (bound.default, fallback, *(bound.allowed or ()), bound.min, bound.max)
-        value: Any = next(choice for choice in choices if bound.admits(name, choice))
+        value: Any = next(choice for choice in choices if admits(bound, name, choice))
         # Members could not talk in a group with a limited P_Key.
         return value | FULL_MEMBER if name == "pkey" else value
 
@@ -174,12 +222,15 @@ class Wish:
         wanted = "" if selection is None else f"you asked for {selection}"
         if not carried:
             raise PortLimitError(
-                f"cannot create {self}: for its {NAMES[name]} {wanted}, but {limit}"
+                f"cannot create {self}: for its {NAMES[name]} {wanted}, but {limit}",
+                field=name,
+                wanted=selection,
+                actual=most,
             )
         bound = self.terms.bounds.get(name)
         if bound is None:
             return carried[-1]
-        allowed = [value for value in carried if bound.admits(name, value)]
+        allowed = [value for value in carried if admits(bound, name, value)]
         if not allowed:
             reasons = " and ".join(filter(None, (wanted, limit)))
             raise ForbiddenError(f"cannot create {self}: {self._bound(name)}, but {reasons}")
@@ -192,11 +243,11 @@ class Wish:
     def _check_bounds(self, act: str, group: MCMemberRecord, skip: Sequence[str] = ()) -> None:
         for name, bound in self.terms.bounds.items():
             value = getattr(group, name)
-            if name not in skip and not bound.admits(name, value):
+            if name not in skip and not admits(bound, name, value):
                 raise ForbiddenError(
                     f"cannot {act} with {NAMES[name]} {show(name, value)}: {self._bound(name)}"
                 )
 
     def _bound(self, name: str) -> str:
-        allowed = self.terms.bounds[name].describe(name)
+        allowed = describe(self.terms.bounds[name], name)
         return f"for its {NAMES[name]} the policy for {self.terms.prefixes[name]} allows {allowed}"

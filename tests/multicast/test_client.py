@@ -1,6 +1,7 @@
 """Joining, leaving and querying, on the simulator."""
 
 import asyncio
+from ipaddress import IPv4Address
 
 import pytest
 
@@ -176,12 +177,24 @@ def test_a_new_ipoib_group_is_like_its_broadcast_group(port):
     assert (member.qkey, member.mtu, member.rate) == (0x0B1B, 2048, 10)
 
 
+def test_an_ipv4_address_names_its_ipoib_group_in_every_call(port):
+    port.multicast.join("239.1.1.1", create=True).keep()
+    (group,) = port.multicast.groups(mgid="239.1.1.1")
+    assert str(group.mgid) == "ff12:401b:ffff::f01:101"
+    assert port.multicast.held(IPv4Address("239.1.1.1")) == 1
+    assert port.multicast.leave("239.1.1.1", force=True) == 0
+
+
+def test_a_group_may_be_created_with_a_limited_pkey(port):
+    assert port.multicast.join(MGID, create=True, pkey=0x7FFF).pkey == 0x7FFF
+
+
 def test_a_group_that_goes_between_the_look_and_the_join_is_created(sim, port, open_host):
     open_host("gpu1").multicast.join(MGID, create=True, mtu=512).keep()
 
     def last_member_goes(frame):
         if frame.mad.header.method is Method.SET:
-            sim._manager.sa._groups.drop(sim._end_port("gpu1"))
+            sim._managers.running[0].sa._groups.drop(sim._end_port("gpu1"))
 
     with sim.tap(last_member_goes):
         assert port.multicast.join(MGID, create=True).mtu == 4096
@@ -193,7 +206,7 @@ def test_a_join_without_create_never_creates(port):
     assert not exists(port)
 
 
-@pytest.mark.parametrize("fit", [["archive"], ["gpu1", 8], "ARCHIVE", "all"])
+@pytest.mark.parametrize("fit", [["archive"], ["gpu1", 8], ["ARCHIVE"], "all", ["gpu1", "ALL"]])
 def test_a_group_can_be_made_to_fit_slower_ports(port, open_host, fit):
     member = port.multicast.join(MGID, create=True, fit=fit)
     assert (member.mtu, member.rate) == (2048, 40)
@@ -251,6 +264,13 @@ def test_the_key_does_not_turn_groups_into_members(port, open_host):
         ("gpu1", "ff12:401b:ffff::1", {"create": True, "qkey": 1}, "Mismatch", "0x00000b1b"),
         ("gpu1", "ff12::8001", {}, "Partition", "a partition that this port is not in"),
         ("gpu1", "ff12::8001", {"create": True}, "Partition", "a partition that this port is not"),
+        (
+            "gpu1",
+            "ff12::8001",
+            {"create": True, "rate": 10},
+            "Partition",
+            "unless .* max_rate_enum",
+        ),
     ],
 )
 def test_a_bare_refusal_is_explained(sim, open_host, host, mgid, options, error, words):
@@ -262,6 +282,26 @@ def test_a_bare_refusal_is_explained(sim, open_host, host, mgid, options, error,
         open_host(host).multicast.join(mgid, **options)
     assert caught.value.status in (0x0200, 0x0600)
     assert f"(SA status {caught.value.status:#06x})" in str(caught.value)
+
+
+@pytest.mark.parametrize(
+    ("host", "mgid", "options", "values"),
+    [
+        ("gpu1", MGID, {"mtu": 1024}, ("mtu", 1024, 2048)),
+        ("gpu1", MGID, {"rate": ">100"}, ("rate", greater_than(100), 100)),
+        ("gpu1", MGID, {"qkey": 6}, ("qkey", 6, 5)),
+        ("gpu1", MGID, {"flow_label": 6}, ("flow_label", 6, 0)),
+        ("gpu1", "ff12:401b:ffff::1", {"create": True, "qkey": 1}, ("qkey", 1, 0x0B1B)),
+        ("archive", MGID, {}, ("rate", 100, 40)),
+        ("archive", "ff12::2", {"mtu": 4096, "create": True}, ("mtu", 4096, 2048)),
+        ("gpu1", "ff12::2", {"mtu": 4096, "create": True, "fit": "all"}, ("mtu", 4096, 2048)),
+    ],
+)
+def test_a_conflict_carries_the_field_and_both_values(port, open_host, host, mgid, options, values):
+    port.multicast.join(MGID, create=True, mtu=2048, rate=100, qkey=5)
+    with pytest.raises((multicast.MismatchError, multicast.PortLimitError)) as caught:
+        open_host(host).multicast.join(mgid, **options)
+    assert (caught.value.field, caught.value.wanted, caught.value.actual) == values
 
 
 def test_running_out_of_mlids_is_explained(port):
@@ -284,7 +324,11 @@ def test_running_out_of_mlids_is_explained(port):
         (MGID, {"mtu": ">=1024"}),
         (MGID, {"pkey": 0x8000}),
         (MGID, {"scope": 5}),
-        (MGID, {"fit": [1.5]}),
+        (MGID, {"create": True, "fit": [1.5]}),
+        (MGID, {"create": True, "fit": "al"}),
+        (MGID, {"fit": "all"}),
+        (MGID, {"policy": "site.toml"}),
+        ("10.0.0.1", {}),
     ],
 )
 def test_a_mistaken_join_sends_nothing(sim, port, mgid, options):

@@ -72,6 +72,13 @@ def test_a_join_holds_until_it_is_interrupted(port, number):
     assert port.multicast.held(MGID) == 0
 
 
+def test_a_join_shows_the_row_that_the_list_does():
+    joined = pyumad("mcast", "join", MGID, "--create", "--keep").out.splitlines()
+    listed = pyumad("mcast", "list", "--joined").out.splitlines()
+    assert [line.split()[:-1] for line in joined] == [line.split() for line in listed]
+    assert [line.split()[-1] for line in joined] == ["join_state", "full_member"]
+
+
 def test_an_assigned_group_under_a_policy_fits_a_slow_node(tmp_path):
     (policy := tmp_path / "policy.toml").write_text("[[rule]]\nsl = 2")
     arguments = "new", "--keep", "--json", "--fit", "archive", "--policy", policy

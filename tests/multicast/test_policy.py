@@ -4,7 +4,9 @@ import tomllib
 
 import pytest
 
+from pyumad.errors import OptionError
 from pyumad.multicast import Bound, ForbiddenError, Policy, PolicyError, Rule
+from tests.rigs.capped import capped
 
 TEXT = """\
 format = 1
@@ -124,8 +126,9 @@ def test_bounds_also_keep_a_port_out_of_an_existing_group(port, open_host):
         ("sl = 1.5", "sl", "whole number"),
         ("pkey = 0x8000", "pkey", "no partition"),
         ("create = 'no'", "create", "true or false"),
-        ("fit = [true]", "fit", "descriptions"),
-        ("fit = { a = 1 }", "fit", "descriptions"),
+        ("fit = [true]", "fit", "a node is a description"),
+        ("fit = { a = 1 }", "fit", "a list of nodes"),
+        ("fit = 'al'", "fit", r'"all", or a list of nodes such as \["al"\]'),
         ("prefix = 'fe80::/10'", "prefix", "ff00::/8"),
         ("prefix = 'ff12::1/16'", "prefix", "host bits"),
         ("prefix = 'ff12:1234::'", "prefix", "/32"),
@@ -133,16 +136,14 @@ def test_bounds_also_keep_a_port_out_of_an_existing_group(port, open_host):
 )
 def test_each_mistake_names_its_key(line, key, words):
     with pytest.raises(PolicyError, match=words) as caught:
-        Policy.from_toml(
-            tomllib.loads(f"[[rule]]\nprefix = 'ff15::/16'\n[[rule]]\n{line}"), key="site"
-        )
-    assert [name for name, _ in caught.value.mistakes] == [f"site.rule[2].{key}"]
+        Policy.from_toml(tomllib.loads(f"[[rule]]\nprefix = 'ff15::/16'\n[[rule]]\n{line}"))
+    assert [name for name, _ in caught.value.mistakes] == [f"rule[2].{key}"]
 
 
 @pytest.mark.parametrize(
     ("content", "words"),
     [
-        (b"format = 2\nmtu = 1\n[[rule]]\n[[rule]]\n", r"(?s)format: .*mtu: .*rule\[2\].prefix: "),
+        (b"mtu = 1\n[[rule]]\n[[rule]]\n", r"(?s)mtu: .*rule\[2\].prefix: "),
         (b"[rule]\nmtu = 2048", "double brackets"),
         (b"", "it is empty"),
         (b"rule = [1]", r"rule\[1\]: it must be a table"),
@@ -158,3 +159,25 @@ def test_a_bad_file_is_named_with_all_its_mistakes(tmp_path, content, words):
     with pytest.raises(PolicyError, match=words) as caught:
         Policy.load(path)
     assert str(caught.value).startswith(f"{path}: ")
+
+
+@pytest.mark.parametrize("rules", ["site.toml", Rule(), [{"mtu": 2048}], None])
+def test_a_policy_is_made_of_rules(rules):
+    with pytest.raises(OptionError, match="list of Rules"):
+        Policy(rules)
+
+
+def join_under(policy):
+    return capped("--sim", "demo", "mcast", "join", "new", "--keep", "--policy", policy)
+
+
+def test_an_endless_file_is_refused_at_once():
+    result = join_under("/dev/zero")
+    assert (result.status, "limit of 1 MiB" in result.err) == (1, True)
+
+
+@pytest.mark.parametrize("part", ["a.", '"\\"" . ', "'.'\t."])
+def test_a_key_of_very_many_parts_is_refused_before_it_is_parsed(tmp_path, part):
+    (path := tmp_path / "policy.toml").write_text(part * 100_000 + "a = 1")
+    result = join_under(path)
+    assert (result.status, "limit of 16 parts" in result.err) == (1, True)
