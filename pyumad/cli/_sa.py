@@ -1,6 +1,7 @@
 """`pyumad sa`."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import click
@@ -8,17 +9,18 @@ import click
 from pyumad import Port, wire
 from pyumad.cli import _sa_watch
 from pyumad.cli._common import Settings, common_options, pass_settings
-from pyumad.cli._nodes import address_of, mapped_name
+from pyumad.cli._nodes import mapped_name
 from pyumad.cli._records import show_record, show_records
-from pyumad.wire import GID, LinkSpeed, PortInfoRecord, PortState, Record, Table
+from pyumad.cli._spellings import our_name
+from pyumad.errors import FieldError
+from pyumad.sa import SAClient
+from pyumad.wire import NodeRecord, PortInfoRecord, PortState, Record, Table
 
 # Each table's record, and its columns on a terminal when there are too many to show them all.
+# The command runs the client's method of that name.
 _TABLES: dict[str, tuple[type[Record], str]] = {
-    "nodes": (wire.NodeRecord, "lid node_type node_guid port_guid port_count description"),
-    "ports": (
-        PortInfoRecord,
-        "lid port state physical_state link_width_active active_speed neighbor_mtu",
-    ),
+    "nodes": (NodeRecord, "lid node_type node_guid port_guid port_count description"),
+    "ports": (PortInfoRecord, "lid port state physical_state link_width_active speed neighbor_mtu"),
     "switches": (wire.SwitchInfoRecord, "lid linear_fdb_capacity linear_fdb_top enhanced_port0"),
     "links": (wire.LinkRecord, ""),
     "paths": (wire.PathRecord, "slid dlid sgid dgid sl pkey mtu rate packet_lifetime"),
@@ -34,56 +36,82 @@ _TABLES: dict[str, tuple[type[Record], str]] = {
     "subscriptions": (wire.InformInfoRecord, "subscriber_gid subscriber_enum trap_number qpn"),
 }
 
-_SPEED = "active_speed"  # a column of `ports` that is no field
+_SPEED = "speed"  # a column of `ports` that is no field
 
 _where = click.option(
     "--where",
     "conditions",
     metavar="FIELD=VALUE",
     multiple=True,
-    help="Only records with this value. An MTU or rate may also be '>N', '<N' or max.",
+    help="Only records with this value; may be repeated. The MTU, rate or lifetime of a path or a "
+    "group may also be bounded, as in 'mtu>1024' or 'rate<100', or be max.",
 )
 
 
-def _parse_conditions(kind: type[Record], conditions: Sequence[str]) -> dict[str, Any]:
+def _parse_conditions(kind: type[Record], conditions: Iterable[str]) -> dict[str, Any]:
     where = {}
     for condition in conditions:
-        name, equals, text = condition.partition("=")
-        name = name.strip().lower().replace("-", "_")
-        if not equals or not name.isidentifier():
+        if not (parts := re.fullmatch(r"\s*([\w-]+)\s*(?:=|([<>]))(.*)", condition, re.DOTALL)):
             raise click.UsageError(
-                f"--where takes FIELD=VALUE, as in lid=5 or 'mtu=>1024', not {condition!r}"
+                "--where takes FIELD=VALUE, or 'FIELD>VALUE' or 'FIELD<VALUE' in quotes, "
+                f"not {condition!r}"
             )
+        name, sign, text = parts.groups("")
+        if (name := _column(kind, name)) == _SPEED:
+            raise click.UsageError("the SA cannot select by speed: filter the output instead")
+        if sign and f"{name}_selector" not in kind.FIELDS:
+            raise click.UsageError(f"the SA compares {name} only for equality, as in {name}=VALUE")
         if name in where:
-            raise click.UsageError(f"--where names {name} twice, and a field has one value")
-        where[name] = kind.parse(name, text)
+            raise click.UsageError(f"{name} is given twice, and a field has one value")
+        where[name] = kind.parse(name, sign + text)
     return where
 
 
 def _parse_columns(kind: type[Record], fields: str) -> list[str]:
-    derived = [_SPEED] if kind is PortInfoRecord else []
-    chosen = fields.lower().replace("-", "_").replace(",", " ").split()
+    chosen = fields.lower().replace(",", " ").split()
     if chosen == ["all"]:
-        return [*kind.FIELDS, *derived]
+        return _all_columns(kind)
     if not chosen:
         raise click.UsageError("--fields takes names, as in lid,description; or 'all'")
-    return [name if name in derived else kind.field(name).name for name in dict.fromkeys(chosen)]
+    return list(dict.fromkeys(_column(kind, name) for name in chosen))
 
 
-def _speeds(port: Port, records: Table[PortInfoRecord]) -> list[LinkSpeed | None]:
+def _all_columns(kind: type[Record]) -> list[str]:
+    return [*kind.FIELDS, _SPEED] if kind is PortInfoRecord else list(kind.FIELDS)
+
+
+def _column(kind: type[Record], text: str) -> str:
+    name, known = text.lower().replace("-", "_"), _all_columns(kind)
+    if name in known:
+        return name
+    from difflib import get_close_matches
+
+    near = [each for each in known if name in each.split("_")] or get_close_matches(name, known)
+    advice = f"Did you mean {' or '.join(near)}?" if near else f"It has {', '.join(known)}."
+    raise FieldError(f"{kind.__name__} has no field {name!r}. {advice}")
+
+
+def _speeds(port: Port, records: Table[PortInfoRecord]) -> list[str | None]:
     """A switch says on its port 0 which speed fields count, and --where may have left that out."""
     masks = {record.lid: record for record in records if record.port == 0}
     missing = {record.lid for record in records if not record.capability_mask} - masks.keys()
     if missing:
         lid = missing.pop() if len(missing) == 1 else None
-        masks |= {record.lid: record for record in port.sa.table(PortInfoRecord, lid=lid, port=0)}
-    return [
+        masks |= {record.lid: record for record in port.sa.ports(lid=lid, port=0)}
+    speeds = (
         record.active_speed(port0=masks.get(record.lid)) if record.state > PortState.DOWN else None
         for record in records
-    ]
+    )
+    return [None if speed is None else str(speed) for speed in speeds]
 
 
-@click.group("sa")
+class _Tables(click.Group):
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        kinds = {name: kind for name, (kind, _) in _TABLES.items()} | {"info": wire.ClassPortInfo}
+        return self.commands.get(cmd_name) or self.commands.get(our_name(cmd_name, kinds) or "")
+
+
+@click.group("sa", cls=_Tables, epilog="saquery's names, such as NR and PIR, are understood too.")
 @common_options()
 def command() -> None:
     """Ask the subnet administrator."""
@@ -93,8 +121,13 @@ command.add_command(_sa_watch.command)
 
 
 def _add_table(name: str, kind: type[Record], usual: Sequence[str]) -> None:
+    ask = getattr(SAClient, name.replace("-", "_"))
+
     @command.command(
-        name, help=f"List {kind.__name__}s.", epilog=f"Fields: {', '.join(kind.FIELDS)}."
+        name,
+        help=ask.__doc__,
+        short_help=ask.__doc__ and ask.__doc__.partition(".")[0] + ".",
+        epilog=f"The fields of a {kind.__name__}: {', '.join(kind.FIELDS)}.",
     )
     @_where
     @click.option("--fields", metavar="NAME,...", help="The columns to show, or 'all'.")
@@ -108,52 +141,55 @@ def _add_table(name: str, kind: type[Record], usual: Sequence[str]) -> None:
             raise click.UsageError("--fields chooses a table's columns; --json has every field")
         else:
             columns = _parse_columns(kind, fields)
-        names, derived = settings.node_names, {}
         if (name := where.get("description")) and (guid := mapped_name(settings, name)) != name:
             where = {"node_guid": guid} | where | {"description": None}
+        derived: dict[str, Iterable[str | None]] = {}
         with settings.open() as port:
-            records: Table[Any] = port.sa.table(kind, **where)
-            if _SPEED in columns and not settings.json:
+            records = ask(port.sa, **where)
+            if _SPEED in columns:
                 derived[_SPEED] = _speeds(port, records)
-        keys = settings.show_keys
-        show_records(
-            records, columns, as_json=settings.json, names=names, keys=keys, derived=derived
-        )
+        if kind is NodeRecord and (names := settings.node_names):
+            own = records.column("node_guid"), records.column("description")
+            derived["description"] = map(names.get, *own)
+        show_records(settings, records, columns, derived)
 
 
 for _name, (_kind, _usual) in _TABLES.items():
     _add_table(_name, _kind, _usual.split())
 
 
-@command.command("path", short_help="Show the path to one node.")
+@command.command("path", short_help="The path to one node.")
 @click.argument("destination", metavar="DEST")
 @click.option("--source", metavar="NODE", help="Where it starts. [default: this port]")
+@click.option("--mtu", metavar="SEL", help="In bytes: 2048, '>256', '<1024' or max.")
+@click.option("--rate", metavar="SEL", help="In Gb/s: 100, '>40', '<200' or max.")
 @_where
 @common_options()
 @pass_settings
 def _path(
-    settings: Settings, destination: str, source: str | None, conditions: Sequence[str]
+    settings: Settings,
+    /,
+    destination: str,
+    source: str | None,
+    conditions: Sequence[str],
+    **selections: str | None,
 ) -> None:
-    """Show the path to DEST: a LID, GUID, GID or description."""
-    where = _parse_conditions(wire.PathRecord, conditions)
-    for end, name, argument in (("d", destination, "DEST"), ("s", source, "--source")):
-        if name is not None and where.keys() & {f"{end}lid", f"{end}gid"}:
-            raise click.UsageError(
-                f"{argument} gives {end}lid and {end}gid: leave them out of --where"
-            )
+    """The path to DEST: a LID, GUID, GID or description."""
+    selected = [f"{name}={text}" for name, text in selections.items() if text is not None]
+    where = _parse_conditions(wire.PathRecord, [*conditions, *selected])
+    destination, source = (
+        mapped_name(settings, destination),
+        source and mapped_name(settings, source),
+    )
     with settings.open() as port:
-        for end, name in (("d", destination), ("s", source)):
-            if name is not None:
-                address = address_of(port, settings, name)
-                where[f"{end}gid" if isinstance(address, GID) else f"{end}lid"] = address
-        path = port.sa.path(**where)
-    show_record(path, as_json=settings.json)
+        path = port.sa.path(destination, source=source, **where)
+    show_record(settings, path)
 
 
-@command.command("info")
+@command.command("info", help=SAClient.info.__doc__)
 @common_options()
 @pass_settings
 def _info(settings: Settings) -> None:
-    """Show the SA's ClassPortInfo."""
     with settings.open() as port:
-        show_record(port.sa.get(wire.ClassPortInfo), as_json=settings.json)
+        info = port.sa.info()
+    show_record(settings, info)

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 _GLANCE = 1.0  # seconds between looks at the subscription's health
 
 
-@click.command("watch")
+@click.command("watch", short_help="The fabric's events, as they happen.")
 @click.option(
     "--trap",
     "traps",
@@ -55,7 +55,6 @@ def _show(events: "Subscription", count: float, *, as_json: bool) -> None:
         if gaps < (gaps := _gaps(events)):
             complain("events may have been missed: the SM changed, or they came too fast")
         if event is not None:
-            time = datetime.now().astimezone().isoformat(timespec="milliseconds")
-            line = json.dumps({"time": time} | event.to_json()) if as_json else f"{time} {event}"
-            print(line, flush=True)
+            time = datetime.fromtimestamp(event.time).astimezone().isoformat("T", "milliseconds")
+            print(json.dumps(event.to_json()) if as_json else f"{time} {event}", flush=True)
             count -= 1

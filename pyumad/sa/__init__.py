@@ -18,37 +18,73 @@ from pyumad.sa._errors import (
     SAUnavailableError,
     TooManyRecordsError,
 )
+from pyumad.sa._info import SACapability, SACapability2, SAInfo
 from pyumad.sa._services import AsyncService, Service
 from pyumad.sa._subscriptions import AsyncSubscription, Subscription
 
 if TYPE_CHECKING:
     from pyumad.sa._events import Event
-    from pyumad.wire._traps import Trap
+    from pyumad.wire._traps import (
+        AboutGID,
+        AboutPort,
+        AboutSwitch,
+        BadKey,
+        BadMKey,
+        BadSwitchPKey,
+        LocalChanges,
+        SystemGUIDChanged,
+        Trap,
+    )
 
 __all__ = [
+    "AboutGID",
+    "AboutPort",
+    "AboutSwitch",
     "AsyncSAClient",
     "AsyncService",
     "AsyncSubscription",
+    "BadKey",
+    "BadMKey",
+    "BadSwitchPKey",
     "DeniedError",
     "Event",
     "InsufficientComponentsError",
     "InvalidGIDError",
     "InvalidRequestError",
+    "LocalChanges",
     "NoRecordsError",
     "NoResourcesError",
     "NoSubnetManagerError",
+    "SACapability",
+    "SACapability2",
     "SAClient",
     "SAError",
+    "SAInfo",
     "SASilentError",
     "SAStoppedError",
     "SAUnavailableError",
     "Service",
     "Subscription",
+    "SystemGUIDChanged",
     "TooManyRecordsError",
     "Trap",
 ]
 
 if not TYPE_CHECKING:
     __getattr__ = lazy_exports(
-        __name__, {"pyumad.sa._events": ["Event"], "pyumad.wire._traps": ["Trap"]}
+        __name__,
+        {
+            "pyumad.sa._events": ["Event"],
+            "pyumad.wire._traps": [
+                "AboutGID",
+                "AboutPort",
+                "AboutSwitch",
+                "BadKey",
+                "BadMKey",
+                "BadSwitchPKey",
+                "LocalChanges",
+                "SystemGUIDChanged",
+                "Trap",
+            ],
+        },
     )

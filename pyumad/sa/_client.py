@@ -107,6 +107,17 @@ class AsyncSAClient(Queries):
         """Choose how often that happens by itself. The default is every 10 seconds."""
         self._keeper.set_interval(seconds)
 
+    def __repr__(self) -> str:
+        return f"<AsyncSAClient of {self._driver.local}>"
+
+    def _offered(self) -> frozenset[tuple[int, int]]:
+        """The ID and P_Key of each service that the SA may hold for this open port."""
+        return frozenset(key for key, offer in self._services.offers.items() if offer.sent)
+
+    def _subscribed(self) -> bool:
+        """Whether the SA may hold a subscription for this open port."""
+        return not self._reports.idle
+
     @cached_property
     def _keeper(self) -> Keeper:
         return Keeper(self._driver, self._connection)

@@ -111,7 +111,7 @@ class SAWording(Wording):
         if request.view(SAHeader).sm_key:
             return "OpenSM ignores a request with the wrong SM_Key; if that is right, it is down."
         return (
-            "The subnet manager is down or still starting, does not serve this record, "
+            "The subnet manager is down, starting or overloaded, does not serve this record, "
             "or needs a longer timeout for a table this large."
         )
 

@@ -62,9 +62,9 @@ class Keeper:
         driver.at_close(self._close)
 
     def set_interval(self, seconds: float) -> None:
-        if not _SHORTEST_INTERVAL <= seconds < math.inf:
+        if not (isinstance(seconds, int | float) and _SHORTEST_INTERVAL <= seconds < math.inf):
             raise OptionError(
-                f"the interval must be finite and at least {_SHORTEST_INTERVAL} s, not {seconds}"
+                f"the interval must be finite and at least {_SHORTEST_INTERVAL} s, not {seconds!r}"
             )
         self._interval = seconds
         for holding in self._due:

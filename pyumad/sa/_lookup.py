@@ -2,11 +2,12 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
+from operator import attrgetter
 
 from pyumad.errors import AmbiguousNodeError, OptionError, UnknownNodeError
-from pyumad.sa._queries import Queries, described
+from pyumad.sa._queries import Queries
 from pyumad.wire import GID, GUID, NodeRecord
-from pyumad.wire._names import addresses
+from pyumad.wire._names import addresses, described
 from pyumad.wire._values import MAX_UNICAST_LID
 
 
@@ -47,8 +48,7 @@ class Directory:
         for address in _addresses(name):
             found += self._by_port.get(address) or self._by_node[address]
         if not found and isinstance(name, str):
-            near = self._by_host[_host(name)]
-            found = [node for node in near if node.description == name] or described(name, near)
+            found = described(name, self._by_host[_host(name)], attrgetter("description"))
         return _the_one(name, found)
 
 

@@ -51,7 +51,7 @@ async def multipath(
 
 
 def _gids(names: Iterable[GID | str]) -> list[GID]:
-    if isinstance(names, str | GID):
+    if isinstance(names, str) or not isinstance(names, Iterable):
         names = [names]
     return list(dict.fromkeys(PathRecord.parse("dgid", str(name)) for name in names))
 
@@ -97,6 +97,8 @@ async def _tables(connection: Connection, requests: list[Mad]) -> list[Table[Pat
 
 
 async def trace(sa: Queries, path: PathRecord) -> Table[TraceRecord]:
+    if not isinstance(path, PathRecord):
+        raise OptionError(f"give a PathRecord, as path() gives one, not {path!r}")
     connection = sa._connection
     mask = path.mask("sgid", "dgid", "slid", "dlid", "pkey", "sl")
     request = connection.request(Method.GET_TRACE_TABLE, path, mask)

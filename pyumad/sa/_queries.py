@@ -1,24 +1,19 @@
 """Reading the SA's records."""
 
-from collections.abc import Iterable
+from operator import attrgetter
 from typing import Any, TypeVar
 
 from pyumad import wire
 from pyumad.engine._channel import only
 from pyumad.engine._driver import Driver
-from pyumad.errors import OptionError
+from pyumad.sa import _matching
 from pyumad.sa._connection import Connection
+from pyumad.sa._errors import NoRecordsError
+from pyumad.sa._info import SAInfo
 from pyumad.wire import Mad, Method, Record, Table
-from pyumad.wire._sa_records import SA_RECORDS
-from pyumad.wire._smp_attributes import SMP_ATTRIBUTES
+from pyumad.wire._names import described
 
 R = TypeVar("R", bound=Record)
-
-_HAS_THESE_BITS = 1 << 31  # in the modifier: how PortInfoRecords match a capability mask
-# The SA matches these by a rule, or hides them, so a record need not hold the value asked for.
-_INEXACT = {"lid", "capability_mask", "capability_mask2", "m_key", "sm_key"}
-# An SMP attribute's number means something else to the SA, which has it inside one of its records.
-_HOLDERS = {base: kind for kind in SA_RECORDS for base in kind.__bases__ if base in SMP_ATTRIBUTES}
 
 
 class Queries:
@@ -32,22 +27,30 @@ class Queries:
         """The one record of that kind with these values."""
         request = self._query(Method.GET, kind, where)
         record: R = only(await self._connection.exchange([request], kind))
-        return record
+        if kind not in _matching.SIFTED:
+            return record
+        if matches := _matching.sift(Table(kind, record), where):
+            return matches[0]
+        raise NoRecordsError(
+            f"the SA's one {kind.__name__} for that query differs in {' or '.join(where)}",
+            request=request,
+            status=wire.SAStatus.NO_RECORDS,
+        )
 
     async def table(self, kind: type[R], /, **where: Any) -> Table[R]:
         """Every record of that kind with these values, in one transfer."""
         request = self._query(Method.GET_TABLE, kind, where)
         table: Table[R] = only(await self._connection.exchange([request], kind, tables=True))
-        return _enforce(table, where)
+        return _matching.sift(table, where)
 
-    async def info(self) -> wire.ClassPortInfo:
-        """What the SA can do, and how soon it promises to answer."""
-        return await self.get(wire.ClassPortInfo)
+    async def info(self) -> SAInfo:
+        """What the SA can do, and how soon it answers."""
+        return await self.get(SAInfo)
 
     async def nodes(self, /, **where: Any) -> Table[wire.NodeRecord]:
         """The switches, and each port of a host or router.
 
-        A `description` that no node has exactly is looked for in any case, then as a host name.
+        A description that no node has exactly is looked for in any case, then as a host name.
         """
         text = where.get("description")
         if not isinstance(text, str):
@@ -58,7 +61,8 @@ class Queries:
         ):
             return exact
         others = await self.table(wire.NodeRecord, **where | {"description": None})
-        return Table(wire.NodeRecord, b"".join(described(text, others)))
+        alike = described(text, others, attrgetter("description"))
+        return Table(wire.NodeRecord, b"".join(alike))
 
     async def ports(self, /, **where: Any) -> Table[wire.PortInfoRecord]:
         """The state and settings of each port, with a switch's external ports."""
@@ -119,34 +123,4 @@ class Queries:
         return await self.table(wire.InformInfoRecord, **where)
 
     def _query(self, method: Method, kind: type[Record], where: dict[str, Any]) -> Mad:
-        if not (isinstance(kind, type) and issubclass(kind, Record) and kind.ATTRIBUTE):
-            raise OptionError(f"give a class of record, such as wire.NodeRecord, not {kind!r}")
-        if record := _HOLDERS.get(kind):
-            raise OptionError(f"{kind.__name__} is an SMP's: ask the SA for {record.__name__}")
-        template, mask = kind.query(**where)
-        by_bits = kind is wire.PortInfoRecord and mask & kind.mask("capability_mask")
-        return self._connection.request(method, template, mask, _HAS_THESE_BITS if by_bits else 0)
-
-
-def described(text: str, nodes: Iterable[wire.NodeRecord]) -> list[wire.NodeRecord]:
-    wanted = text.strip().casefold()
-    folded = [(node.description.strip().casefold(), node) for node in nodes]
-    return [node for name, node in folded if name == wanted] or [
-        node for name, node in folded if name.split(maxsplit=1)[:1] == [wanted]
-    ]
-
-
-def _enforce(table: Table[R], where: dict[str, Any]) -> Table[R]:
-    """Drop what does not match: OpenSM quietly ignores most fields of an embedded attribute."""
-    kind = table.kind
-    embedded = [base for base in kind.__bases__ if issubclass(base, Record) and base.ATTRIBUTE]
-    names = [
-        name
-        for name, value in where.items()
-        if value is not None and name not in _INEXACT and any(name in b.FIELDS for b in embedded)
-    ]
-    if not names:
-        return table
-    template = kind(**{name: where[name] for name in names})
-    kept = [row for row in table if all(getattr(row, n) == getattr(template, n) for n in names)]
-    return table if len(kept) == len(table) else Table(kind, b"".join(kept))
+        return self._connection.request(method, *_matching.query(method, kind, where))

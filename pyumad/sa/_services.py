@@ -13,7 +13,7 @@ from pyumad.wire import Method, ServiceRecord
 
 FOR_EVER = 0xFFFFFFFF
 _RENEWALS = 3  # in each lease, so that two in a row may fail
-_SHORTEST_LEASE = 2  # OpenSM counts whole seconds, so a lease of 1 may end at once
+SHORTEST_LEASE = 2  # OpenSM counts whole seconds, so a lease of 1 may end at once
 _IDENTITY = ("service_id", "gid", "pkey")
 _CONTENT = ("name", "lease", "service_key", "data8", "data16", "data32", "data64")
 
@@ -72,8 +72,8 @@ def _changed(record: ServiceRecord, content: dict[str, Any]) -> ServiceRecord:
     if content.get("lease", 0) is None:
         content = content | {"lease": FOR_EVER}
     record = record.replace(**content)
-    if record.lease < _SHORTEST_LEASE:
-        raise OptionError(f"a lease is at least {_SHORTEST_LEASE} seconds, or None for ever")
+    if record.lease < SHORTEST_LEASE:
+        raise OptionError(f"a lease is at least {SHORTEST_LEASE} seconds, or None for ever")
     return record
 
 
@@ -157,9 +157,14 @@ class AsyncService(AsyncHandle[Offer]):
         offer.keeper.review(offer)
 
     async def close(self) -> None:
+        """Remove it from the SA."""
         if self._holding.wanted:
             self._holding.abandon()
             await self._settle()
+
+    def __repr__(self) -> str:
+        state = "" if self._holding.wanted else ", closed"
+        return f"<AsyncService {self.record.service_id:#x} {self.record.name!r}{state}>"
 
 
 class Service(Handle[AsyncService]):

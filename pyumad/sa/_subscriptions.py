@@ -7,6 +7,7 @@ that covers all its subscribers without overlapping, and sorts the Reports out i
 from __future__ import annotations
 
 import math
+import time
 from collections.abc import AsyncIterator, Iterable, Iterator
 from contextlib import suppress
 from typing import TYPE_CHECKING
@@ -62,9 +63,11 @@ def trap_numbers(traps: Iterable[int | str] | int | str | None) -> frozenset[int
     if traps is None:
         return None
     numbers = set()
-    for trap in [traps] if isinstance(traps, int | str) else traps:
+    for trap in traps if isinstance(traps, Iterable) and not isinstance(traps, str) else [traps]:
+        if not isinstance(trap, int | str):
+            raise OptionError(f"name a trap by its number or its name, not by {trap!r}")
         try:
-            numbers.add(number := Choice(Trap).encode(trap))
+            numbers.add(number := Trap(Choice(Trap).encode(trap)))
         except ValueError as error:
             raise OptionError(f"there is no trap {trap!r}: {error}, or a number") from None
         if not 0 <= number < ANY:
@@ -91,6 +94,12 @@ class Reports(Holding):
 
     async def subscribe(self, traps: frozenset[int] | None) -> AsyncSubscription:
         self.keeper.check()
+        # Not left to the SA, which is not asked while a subscription to everything covers it.
+        guarded = sorted((traps or frozenset()).intersection(SECURITY_TRAPS))
+        if guarded and not self.keeper.driver.options.sm_key:
+            raise OptionError(
+                f"cannot subscribe to trap {guarded[0]:d}: it is about security. {KEY_ADVICE}"
+            )
         if self._channel is None:
             self._channel = self._register()
         subscriber = AsyncSubscription(self, traps)
@@ -172,13 +181,8 @@ class Reports(Holding):
         self._made.setdefault(info, None)
         try:
             await self._connection.ask(Method.SET, info, 0)
-        except InvalidRequestError as error:
+        except InvalidRequestError:
             del self._made[info]
-            if info.trap_number in SECURITY_TRAPS and not self.keeper.driver.options.sm_key:
-                raise error._explained(
-                    f"cannot subscribe to trap {info.trap_number}: it is about security",
-                    KEY_ADVICE,
-                ) from None
             raise
         self._made[info] = lid
 
@@ -199,8 +203,9 @@ class Reports(Holding):
         self._seen[header.tid, notice] = None
         if len(self._seen) > _REMEMBERED:
             del self._seen[next(iter(self._seen))]
+        event = Event(notice, time.time())
         for subscriber in self.subscribers:
-            subscriber._offer(Event(notice))
+            subscriber._offer(event)
 
     def _is_sm(self, lid: int) -> bool:
         driver = self.keeper.driver
@@ -220,8 +225,12 @@ class AsyncSubscription(AsyncHandle[Reports]):
         super().__init__(reports)
         self._traps = traps
         self._inbox: Mailbox[Event] = Mailbox(self._driver, BACKLOG)
-        self.dropped = 0
+        self._dropped = 0
+
+    @property
+    def dropped(self) -> int:
         """How many events came while its backlog was full."""
+        return self._dropped
 
     async def receive(self, *, timeout: float | None = None) -> Event | None:
         """The next event. None if `timeout` seconds pass first, or the subscription is closed."""
@@ -234,6 +243,7 @@ class AsyncSubscription(AsyncHandle[Reports]):
             yield event
 
     async def close(self) -> None:
+        """Stop receiving. What no other subscriber wants is cancelled at the SA."""
         if not self._inbox.closed:
             self._end()
             await self._settle()
@@ -245,7 +255,11 @@ class AsyncSubscription(AsyncHandle[Reports]):
 
     def _offer(self, event: Event) -> None:
         if (self._traps is None or event.trap in self._traps) and not self._inbox.put(event):
-            self.dropped += 1
+            self._dropped += 1
+
+    def __repr__(self) -> str:
+        traps = "everything" if self._traps is None else ", ".join(map(str, sorted(self._traps)))
+        return f"<AsyncSubscription to {traps}{', closed' if self._inbox.closed else ''}>"
 
 
 class Subscription(Handle[AsyncSubscription]):

@@ -1,6 +1,7 @@
 """The generic traps, and the layouts of their notices' details."""
 
 from pyumad.wire._headers import Method
+from pyumad.wire._port_info import PortCapability, PortCapability2
 from pyumad.wire._record import Record, bits, reserved
 from pyumad.wire._units import Hex, Key
 from pyumad.wire._values import GID, GUID, Code
@@ -28,11 +29,15 @@ class Trap(Code):
 
 
 class AboutGID(Record):
+    """Traps 64 to 67: the port or the group that came or went."""
+
     _1 = reserved(48)
     gid: GID = bits(128)
 
 
 class AboutSwitch(Record):
+    """Trap 128: the switch on which a link changed state."""
+
     lid: int = bits(16)
 
 
@@ -42,23 +47,31 @@ class _AboutLID(Record):
 
 
 class AboutPort(_AboutLID):
+    """Traps 129 to 131: the port whose errors passed a threshold."""
+
     port: int = bits(8)
 
 
 class LocalChanges(_AboutLID):
+    """Trap 144: a port's new capabilities, or which of its other settings changed."""
+
     _1 = reserved(15)
     other_changes: bool = bits(1, default=False)  # so `change_flags` counts
-    capability_mask: Hex = bits(32)
+    capability_mask: PortCapability = bits(32)
     change_flags: Hex = bits(16, default=0)
-    capability_mask2: Hex = bits(16)
+    capability_mask2: PortCapability2 = bits(16)
 
 
 class SystemGUIDChanged(_AboutLID):
+    """Trap 145: a node's new system image GUID."""
+
     _1 = reserved(16)
     system_image_guid: GUID = bits(64)
 
 
 class BadMKey(_AboutLID):
+    """Trap 256: the SMP that came with a wrong M_Key."""
+
     dr_slid: int = bits(16)
     method: Method = bits(8)
     _1 = reserved(8)
@@ -97,10 +110,12 @@ class _OffendingPKey(_Offender):
 
 
 class BadKey(_OffendingKey, _OffendingEnds):
-    pass
+    """Traps 257 and 258: the packet that came with a wrong P_Key or Q_Key."""
 
 
 class BadSwitchPKey(_OffendingPKey, _OffendingEnds):
+    """Trap 259: the packet with a wrong P_Key that a switch's port stopped."""
+
     lid: int = bits(16)
     port: int = bits(8)
 

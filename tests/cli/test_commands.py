@@ -57,7 +57,9 @@ def test_every_table_shows_the_same_records_as_text_and_json(name, monkeypatch):
     records = demo("sa", name, "--json").json
     with open_port(sim="demo", sm_key=1) as port:
         table = getattr(port.sa, name.replace("-", "_"))()
+    speeds = [record.pop("speed") for record in records if name == "ports"]
     assert records == [record.to_json() for record in table]
+    assert set(speeds) <= {"HDR", "EDR", "QDR", None}
     for columns in ((), ("--fields", "all")):
         assert len(demo("sa", name, *columns).out.splitlines()) == 1 + len(records)
 
@@ -69,7 +71,9 @@ def test_json_is_whole_across_its_chunks():
 @pytest.mark.parametrize("kind", SMP_ATTRIBUTES)
 def test_every_smp_attribute_can_be_read(kind):
     port = ["1"] if "VLArb" in kind.__name__ else []
-    assert list(demo("smp", kind.__name__, "leaf1", *port, "--json").json) == list(kind.FIELDS)
+    speeds = ["supported_speeds", "enabled_speeds", "speed"] * (kind.__name__ == "PortInfo")
+    shown = demo("smp", kind.__name__, "leaf1", *port, "--json").json
+    assert list(shown) == [*kind.FIELDS, *speeds]
 
 
 def test_a_port_is_reached_by_node_by_route_and_by_modifier():
@@ -135,7 +139,7 @@ def mixed(tmp_path):
 )
 def test_portinfo_names_the_speed(mixed, place, speed):
     lines = pyumad("--sim", mixed, "smp", "portinfo", *place.split()).out.splitlines()
-    assert dict(line.split(maxsplit=1) for line in lines)["active_speed"] == speed
+    assert dict(line.split(maxsplit=1) for line in lines)["speed"] == speed
 
 
 @pytest.mark.parametrize(
@@ -143,7 +147,7 @@ def test_portinfo_names_the_speed(mixed, place, speed):
     [("lid=1", ["NDR"]), ("port=1", ["NDR", "QDR", "DDR", "NDR"]), ("port=4", ["-"])],
 )
 def test_the_table_of_ports_names_the_speed_even_without_port_0(mixed, where, speeds):
-    shown = pyumad("--sim", mixed, "sa", "ports", "--where", where, "--fields", "Active-Speed").out
+    shown = pyumad("--sim", mixed, "sa", "ports", "--where", where, "--fields", "Speed").out
     assert sorted(shown.split()[1:]) == sorted(speeds)
 
 
@@ -151,7 +155,7 @@ def test_the_table_of_ports_names_the_speed_even_without_port_0(mixed, where, sp
     ("arguments", "status", "cause"),
     [
         ("sa nodes --where lid", 2, "FIELD=VALUE"),
-        ("sa paths --where mtu>1024", 2, "'mtu=>1024'"),
+        ("sa paths --where mtu>=1024", 2, "selectors are strict"),
         ("sa nodes --where colour=red", 2, "no field 'colour'"),
         ("sa nodes --where lid=many", 2, "whole number"),
         ("sa paths --where mtu=1500", 2, "256, 512, 1024, 2048, 4096"),
@@ -172,7 +176,7 @@ def test_the_table_of_ports_names_the_speed_even_without_port_0(mixed, where, sp
         ("smp nodeinfo 1 --route 0,1", 2, "the place of NODE"),
         ("smp portinfo leaf1 4 --modifier 3", 2, "names a port already"),
         ("smp portinfo leaf1 9", 1, "no port 9: its last is 8"),
-        ("sa path gpu1 --where dlid=3", 2, "DEST gives dlid"),
+        ("sa path gpu1 --where dlid=3", 2, "leave out dlid"),
         ("smp portinfo 1 x", 2, "PORT is a number"),
         ("smp nodeinfo --route 0,x", 2, "not a route"),
         ("smp switchinfo login", 1, "does not support"),

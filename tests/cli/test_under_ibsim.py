@@ -167,6 +167,6 @@ asyncio.run(main())
 def test_a_switch_ports_speed_is_the_one_that_smpquery_gives(rig):
     leaf = lid_by_route(rig, "0,1")
     assert theirs(rig, "smpquery", "portinfo", leaf, 2)["LinkSpeedActive"] == "10.0 Gbps"
-    assert rig.pyumad("smp", "portinfo", leaf, 2).stdout.split()[-2:] == ["active_speed", "QDR"]
+    assert rig.pyumad("smp", "portinfo", leaf, 2).stdout.split()[-2:] == ["speed", "QDR"]
     where = ["--where", f"lid={leaf}", "--where", "port=2"]
     assert "QDR" in rig.pyumad("sa", "ports", *where).stdout.split()

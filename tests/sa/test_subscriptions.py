@@ -2,12 +2,13 @@
 
 import asyncio
 import threading
+import time
 
 import pytest
 
 import pyumad
 from pyumad.errors import DeviceRemovedError, MethodOwnedError, OptionError
-from pyumad.sa import Event, InvalidRequestError, Trap, _subscriptions
+from pyumad.sa import Event, Trap, _subscriptions
 from pyumad.wire import InformInfo, Method, Notice
 
 
@@ -97,13 +98,15 @@ def test_a_slow_subscriber_is_told_how_many_it_missed(sim, port, monkeypatch):
 
 
 def test_security_traps_need_the_key(port, open_host):
-    with pytest.raises(InvalidRequestError, match="PYUMAD_SM_KEY"):
+    with pytest.raises(OptionError, match="--sm-key-file"):
         port.sa.subscribe(Trap.BAD_M_KEY)
+    with port.sa.subscribe(), pytest.raises(OptionError, match="trap 259"):
+        port.sa.subscribe([64, 259])
     open_host(sm_key=1).sa.subscribe(Trap.BAD_M_KEY)
     assert listed(port) == [256]
 
 
-@pytest.mark.parametrize("bad", [[], "fire", -1, 0xFFFF, range(1000)])
+@pytest.mark.parametrize("bad", [[], "fire", -1, 0xFFFF, range(1000), 1.5, [None]])
 def test_traps_must_make_sense(port, bad):
     with pytest.raises(OptionError):
         port.sa.subscribe(bad)
@@ -138,7 +141,11 @@ GIDS = "fe80" + "00" * 13 + "01" + "fe80" + "00" * 13 + "02"
     ("trap", "details", "fields"),
     [  # laid out as in ib_types.h
         (129, "0000 0005 07", {"lid": 5, "port": 7}),
-        (144, "0000 0005 00 01 00000002 0001 0010", {"capability_mask": 2, "capability_mask2": 16}),
+        (
+            144,
+            "0000 0005 00 01 00000002 0001 0010",
+            {"capability_mask": ["sm"], "capability_mask2": ["width_2x"]},
+        ),
         (145, "0000 0005 0000 0000000000000009", {"system_image_guid": "0x0000000000000009"}),
         (
             256,
@@ -158,11 +165,28 @@ GIDS = "fe80" + "00" * 13 + "01" + "fe80" + "00" * 13 + "02"
     ],
 )
 def test_a_traps_details_are_decoded_and_a_key_is_hidden(trap, details, fields):
-    event = Event(Notice(is_generic=True, trap_number=trap, details=bytes.fromhex(details)))
+    event = Event(Notice(is_generic=True, trap_number=trap, details=bytes.fromhex(details)), 0)
     assert event.to_json()["details"].items() >= fields.items()
     assert "deadbeef" not in f"{event} {event!r} {event.to_json()}"
 
 
 def test_a_vendors_notice_is_shown_raw():
-    event = Event(Notice(producer_type=0x02C9, trap_number=65, details=b"\xab"))
-    assert (event.trap, event.details, event.to_json()["details"][:4]) == (None, None, "ab00")
+    event = Event(Notice(producer_type=0x02C9, trap_number=65, details=b"\xab"), 0)
+    assert (event.trap, event.details) == (None, None)
+    assert event.to_json()["details"] == {"data": "ab" + "00" * 53}
+
+
+def test_an_event_has_the_unix_time_of_its_arrival(sim, port):
+    with port.sa.subscribe("gid_out_of_service") as events:
+        before = time.time()
+        sim.cut("archive")
+        event = events.receive(timeout=5)
+    assert before <= event.time <= time.time()
+    assert event.to_json()["time"] == pytest.approx(event.time, abs=1e-6)
+
+
+def test_handles_say_what_they_hold(port):
+    with port.sa.subscribe([66, 64]) as events, port.sa.register_service(7, "db") as service:
+        assert repr(events) == "<Subscription to gid_in_service, group_created>"
+        assert repr(service) == "<Service 0x7 'db'>"
+    assert repr(service) == "<Service 0x7 'db', closed>"

@@ -39,7 +39,7 @@ class Desk:
 
     def __init__(self, simulation, requester):
         self.simulation, self.requester = simulation, requester
-        self.sa = simulation._manager.sa
+        self.sa = simulation._managers.running[0].sa
         self.subnet = self.sa.subnet
 
     def answer(self, message):

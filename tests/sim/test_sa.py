@@ -239,8 +239,15 @@ def test_a_table_reaches_a_client_in_rmpp_segments():
         paths = port.sa.table(PathRecord)
     headers = [frame.mad.view(SAHeader) for frame in frames if frame.mad._is_rmpp()]
     segments = [header.segment for header in headers if header.rmpp_type is wire.RmppType.DATA]
-    assert len(paths) == len(simulation._manager.subnet.end_ports) ** 2
+    assert len(paths) == len(simulation._managers.running[0].subnet.end_ports) ** 2
     assert segments == list(range(1, -(-len(paths) * 64 // 200) + 1))
+
+
+def test_a_subscription_is_made_by_1_and_ended_by_0_and_by_nothing_else(desk):
+    sent = bytearray(request(wire.InformInfo, Method.SET, lid_range_begin=0xFFFF, subscribe=True))
+    assert desk.answer(bytes(sent)).header.status == 0
+    sent[56 + 23] = 2
+    assert desk.answer(bytes(sent)).header.status == 0x0200
 
 
 def test_a_module_can_serve_another_method(desk):

@@ -7,18 +7,20 @@ from typing import NamedTuple
 
 from pyumad.multicast import _mgid, _rules
 from pyumad.multicast._rules import FULL_STATES, NO_STATE, Capacity, Request
-from pyumad.sim._hardware import FULL_MEMBER, Port
+from pyumad.sim._hardware import Port
 from pyumad.sim._sa._bottlenecks import largest, port_limit
 from pyumad.sim._sa._partitions import in_partition
 from pyumad.sim._sa._paths import check_selections
 from pyumad.sim._sa._query import Query, Refusal
 from pyumad.sim._subnet import SUBNET_TIMEOUT, Subnet
-from pyumad.wire import GID, JoinState, MCMemberRecord, SAStatus, Selector
+from pyumad.transport._local_port import FULL_MEMBER
+from pyumad.wire import GID, JoinState, MCMemberRecord, Method, PathRecord, SAStatus, Selector
 from pyumad.wire._traps import Trap
 from pyumad.wire._values import DEFAULT_GID_PREFIX
 
 _MLIDS = range(0xC000, 0xC400)  # the 1,024 of a common switch
 _EXACT = {f"{name}_selector": Selector.EXACTLY for name in _rules.SCALES}
+_PATH_MATCHES = ("pkey", "sl", "flow_label", "hop_limit", "traffic_class")
 _BROADCAST = MCMemberRecord(
     mgid=_mgid.ipoib_mgid("255.255.255.255"),
     qkey=0x0B1B,
@@ -71,6 +73,31 @@ class Groups:
                 for row in self._rows(query, group):
                     if _agree(query, row, "scope", "join_state"):
                         yield row if query.trusted else _anonymous(row)
+
+    def path(self, query: Query[PathRecord]) -> list[PathRecord]:
+        """The way to a group, which a source must be a member of. OpenSM echoes all the rest."""
+        check_selections(query)
+        template = query.template
+        if (group := self._groups.get(template.dgid)) is None:
+            return []
+        record = group.record
+        required = {name: getattr(record, name) for name in _PATH_MATCHES} | {"dlid": record.mlid}
+        sources = {
+            "sgid": self._subnet.by_guid.get(template.sgid.guid),
+            "slid": self._subnet.by_lid.get(template.slid),
+        }
+        table = query.header.method is Method.GET_TABLE
+        if (
+            any(query.has(name) and getattr(template, name) != required[name] for name in required)
+            or any(query.has(name) and sources[name] not in group.members for name in sources)
+            or (table and query.has("path_count") and not template.path_count)
+        ):
+            return []
+        path = template.replace(**required, **{n: getattr(record, n) for n in _rules.SCALES})
+        if _mgid.scope_of(record.mgid) != _mgid.LINK_LOCAL:
+            path = path.replace(hop_limit=255)
+        blank = {"raw_traffic": False, "reversible": False, "qos_class": 0}
+        return [path.replace(path_count=1, **blank, **_EXACT)]
 
     def join(self, query: _Query) -> list[MCMemberRecord]:
         port, request, template = self._member_port(query), _request(query), query.template

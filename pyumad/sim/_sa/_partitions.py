@@ -2,7 +2,8 @@
 
 from functools import lru_cache
 
-from pyumad.sim._hardware import FULL_MEMBER, Port
+from pyumad.sim._hardware import Port
+from pyumad.transport._local_port import FULL_MEMBER
 
 Memberships = frozenset[int]
 

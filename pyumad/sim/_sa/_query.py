@@ -8,7 +8,6 @@ from pyumad.sim._hardware import Port
 from pyumad.sim._sa._partitions import share_a_partition
 from pyumad.sim._subnet import Subnet
 from pyumad.wire import Mad, Record, SAHeader, SAStatus
-from pyumad.wire._codecs import Text
 from pyumad.wire._view import Field
 
 R = TypeVar("R", bound=Record)
@@ -83,7 +82,7 @@ class Query(Generic[R]):
         return (record for record in records if not (int.from_bytes(record) ^ template) & compared)
 
     def _selected_bits(self, field: Field) -> int:
-        if isinstance(field.codec, Text):  # what follows the NUL does not count
+        if field.name == "description":  # what follows the NUL counts only in a service's name
             size = field.width // 8
             text = bytes(self.template)[field.offset // 8 :][:size].partition(b"\0")[0]
             return int.from_bytes((b"\xff" * (len(text) + 1))[:size].ljust(size, b"\0"))

@@ -30,6 +30,7 @@ _CLASS_MANAGER = 4  # a producer type
 _CAPACITY = 65536
 _IDENTITY = ("is_generic", "notice_type", "trap_number", "qpn", "response_time", "producer_type")
 _TIMEOUT_MS, _TRIES = 200, 4  # OpenSM's defaults
+_SUBSCRIBE = InformInfo.FIELDS["subscribe"].offset // 8  # a whole byte, which must be 0 or 1
 _LOW_HALF = 0xFFFFFFFF  # of a TID; the MAD layer owns the other
 
 
@@ -57,7 +58,8 @@ class Reports:
 
     def set(self, query: Query[InformInfo]) -> list[InformInfo]:
         info, address = query.template, query.request.address
-        if info.is_generic and info.trap_number in SECURITY_TRAPS and not query.trusted:
+        guarded = info.is_generic and info.trap_number in SECURITY_TRAPS
+        if bytes(info)[_SUBSCRIBE] > 1 or (guarded and not query.trusted):
             raise Refusal(SAStatus.INVALID_REQUEST)
         stored = info.replace(qpn=address.qpn) if info.subscribe else info
         held = self._subscriptions

@@ -6,6 +6,8 @@ from typing import Any, NamedTuple
 
 from pyumad import wire
 from pyumad.rmpp import Limits
+from pyumad.sa._connection import CLASS_VERSION
+from pyumad.sa._info import SACapability, SACapability2
 from pyumad.sim._sa._groups import Groups
 from pyumad.sim._sa._multipath import multipath, trace_table
 from pyumad.sim._sa._query import Query, R, Refusal
@@ -20,7 +22,6 @@ from pyumad.wire._mad import GSI_QKEY
 from pyumad.wire._traps import Trap
 
 SA_KEY = 1  # OpenSM's default
-CLASS_VERSION = 2
 
 Rows = Iterable[Record | bytes]
 
@@ -28,14 +29,19 @@ _READS = (Method.GET, Method.GET_TABLE)
 _QUERIES = (*_READS, Method.GET_MULTI)
 _TABLE_RESPONSES = (Method.GET_TABLE_RESP, Method.GET_MULTI_RESP)
 
-# Of what OpenSM claims, the part that is served here: multicast with send-only full members,
-# MultiPathRecord, matching by either of PortInfo's capability masks, the whole of PortInfoRecord,
-# and the rates of extended speeds, 2x links and HDR.
+# Of what OpenSM claims, the part that is served here.
 _CLASS_PORT_INFO = wire.ClassPortInfo(
     base_version=1,
     class_version=CLASS_VERSION,
-    capability_mask=1 << 9 | 1 << 10 | 1 << 13,
-    capability_mask2=1 << 12 | 1 << 10 | 1 << 6 | 1 << 7 | 1 << 13 | 1 << 15,
+    capability_mask=SACapability.MULTICAST
+    | SACapability.MULTIPATH
+    | SACapability.CAPABILITY_MASK_MATCH,
+    capability_mask2=SACapability2.SEND_ONLY_FULL_MEMBER
+    | SACapability2.CAPABILITY_MASK2_MATCH
+    | SACapability2.FULL_PORT_INFO_RECORD
+    | SACapability2.EXTENDED_SPEEDS
+    | SACapability2.WIDTH_2X
+    | SACapability2.HDR,
     response_time=16,
     redirect_qpn=1,
     redirect_qkey=GSI_QKEY,
@@ -50,7 +56,7 @@ class _Service(NamedTuple):
 
 
 class SubnetAdministrator:
-    """The SA of one subnet. A module adds to it with `serve`, and to its `class_port_info`."""
+    """The SA of one subnet. `serve` gives it a handler for an attribute and its methods."""
 
     def __init__(
         self,
@@ -60,20 +66,19 @@ class SubnetAdministrator:
         message_size: int = Limits().message_size,
     ) -> None:
         self.subnet = subnet
-        self.class_port_info = _CLASS_PORT_INFO
         self._message_size = message_size
         self._services: dict[int, dict[int, _Service]] = {}
 
         for kind, table in TABLES.items():
             self.serve(kind, table)
-        self.serve(wire.PathRecord, any_paths)
+        self.serve(wire.PathRecord, self._paths)
         self.serve(wire.MultiPathRecord, _invalid, gives=wire.PathRecord)
         self.serve(
             wire.MultiPathRecord, multipath, methods=[Method.GET_MULTI], gives=wire.PathRecord
         )
         self.serve(wire.TraceRecord, trace_table, methods=[Method.GET_TRACE_TABLE])
         self.serve(wire.ClassPortInfo, _invalid, methods=_QUERIES)
-        self.serve(wire.ClassPortInfo, lambda query: [self.class_port_info], methods=[Method.GET])
+        self.serve(wire.ClassPortInfo, lambda query: [_CLASS_PORT_INFO], methods=[Method.GET])
 
         self.reports = Reports(subnet, send)
         self._groups = Groups(subnet, self.reports.announce_group)
@@ -97,6 +102,10 @@ class SubnetAdministrator:
             self._groups.drop(before[guid])
         for guid in sorted(now.keys() - before.keys()):
             self.reports.announce_port(Trap.GID_IN_SERVICE, now[guid])
+
+    def _paths(self, query: Query[wire.PathRecord]) -> Rows:
+        to_a_group = query.has("dgid") and query.template.dgid.is_multicast
+        return self._groups.path(query) if to_a_group else any_paths(query)
 
     def _write(
         self, kind: type[R], put: Callable[[Query[R]], Rows], delete: Callable[[Query[R]], Rows]

@@ -10,8 +10,9 @@ from itertools import product
 from typing import Any
 
 from pyumad import wire
-from pyumad.sim._forwarding import trace
-from pyumad.sim._hardware import LFT_BLOCK, PKEY_CAPACITY, Port, Switch
+from pyumad.sa._matching import EXTENDED_SPEEDS, HAS_THESE_BITS, swapped
+from pyumad.sim._forwarding import LFT_BLOCK, trace
+from pyumad.sim._hardware import PKEY_CAPACITY, Port, Switch
 from pyumad.sim._sa._partitions import share_a_partition
 from pyumad.sim._sa._query import Query, Refusal
 from pyumad.wire import Record, SAStatus
@@ -19,7 +20,7 @@ from pyumad.wire import Record, SAStatus
 _PKEY_BLOCK, _GUID_BLOCK, _MFT_PORTS = 32, 8, 16
 _MFT_POSITION = 1 << 28  # in the modifier that a switch stores a block under
 _VL_ARBITRATION_BLOCKS = range(1, 5)
-_MATCH_CAPABILITY_BITS = 1 << 31  # in the modifier of a PortInfoRecord query
+_QDR = 4
 _LID = ("lid",)
 
 
@@ -61,10 +62,20 @@ def _port_infos(query: Query[wire.PortInfoRecord]) -> Iterator[wire.PortInfoReco
                     lid=end.lid, port=port.number, options=options, port_info=info
                 )
 
-    by_bits = query.header.modifier & _MATCH_CAPABILITY_BITS
+    by_bits = query.header.modifier & HAS_THESE_BITS
     at_least = ("capability_mask", "capability_mask2") if by_bits else ()
     found = query.matching(records(), ignore=_LID, at_least=at_least)
+    if not options & EXTENDED_SPEEDS:
+        found = map(_with_qdr, found)
     return found if query.trusted else (record.replace(m_key=0) for record in found)
+
+
+def _with_qdr(record: wire.PortInfoRecord) -> wire.PortInfoRecord:
+    """OpenSM adds QDR to a faster link's old speed fields, for requesters that know no others."""
+    if not record.link_speed_ext_active:
+        return record
+    names = ("link_speed_supported", "link_speed_enabled", "link_speed_active")
+    return record.replace(**{name: getattr(record, name) | _QDR for name in names})
 
 
 def _ports(query: Query[Any], end: Port, name: str) -> list[Port]:
@@ -140,7 +151,9 @@ def _pkey_tables(query: Query[wire.PKeyTableRecord]) -> Iterator[wire.PKeyTableR
         for port in _ports(query, end, "port"):
             for block in blocks:
                 pkeys = port.pkeys[block * _PKEY_BLOCK :][:_PKEY_BLOCK]
-                yield wire.PKeyTableRecord(lid=end.lid, block=block, port=port.number, pkeys=pkeys)
+                yield wire.PKeyTableRecord(
+                    lid=end.lid, block=swapped(block), port=port.number, pkeys=pkeys
+                )
 
 
 def _vl_arbitration_tables(query: Query[Any]) -> Iterator[wire.VLArbitrationTableRecord]:

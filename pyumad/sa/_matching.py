@@ -1,0 +1,78 @@
+"""Making a query mean what it says, where OpenSM alone would not."""
+
+from itertools import compress
+from typing import Any, TypeVar
+
+from pyumad import wire
+from pyumad.errors import OptionError
+from pyumad.wire import Method, Record, Table
+from pyumad.wire._sa_records import SA_RECORDS
+from pyumad.wire._smp_attributes import SMP_ATTRIBUTES
+
+R = TypeVar("R", bound=Record)
+
+HAS_THESE_BITS = 1 << 31  # in the modifier: how PortInfoRecords match a capability mask
+EXTENDED_SPEEDS = 0x80  # without this option, OpenSM adds QDR to a faster link's speed fields
+
+# An SMP attribute's number means something else to the SA, which has it inside one of its records.
+_HOLDERS = {base: kind for kind in SA_RECORDS for base in kind.__bases__ if base in SMP_ATTRIBUTES}
+_MASKS = ("capability_mask", "capability_mask2")
+_SL2VL_PORTS = ("input_port", "output_port")
+# Left to `sift`. OpenSM finds no GUID but the requester's own; and it takes these port numbers
+# unchecked, so that it reads past the end of a switch's ports, or for 255 never stops.
+_WITHHELD: dict[type[Record], tuple[str, ...]] = {
+    wire.GUIDInfoRecord: ("guids",),
+    wire.SL2VLTableRecord: _SL2VL_PORTS,
+}
+# The SA matches these by a rule, or hides them, so a record need not hold the value asked for.
+_INEXACT = {"lid", "from_lid", "to_lid", "options", "m_key", "sm_key", "service_key", *_MASKS}
+# A query for a path or a group states wishes, which the SA alone can judge.
+SIFTED = {kind for kind in SA_RECORDS if "mtu_selector" not in kind.FIELDS}
+
+
+def query(method: Method, kind: type[R], where: dict[str, Any]) -> tuple[R, int, int]:
+    """The template, the component mask and the modifier to send."""
+    if not (isinstance(kind, type) and issubclass(kind, Record) and kind.ATTRIBUTE):
+        raise OptionError(f"give a class of record, such as wire.NodeRecord, not {kind!r}")
+    if holder := _HOLDERS.get(kind):
+        raise OptionError(f"{kind.__name__} is an SMP's: ask the SA for {holder.__name__}")
+    where = {name: value for name, value in where.items() if value is not None}
+    modifier = 0
+    if kind is wire.PortInfoRecord:
+        # OpenSM looks for a base LID only on the node that `lid` names.
+        where = {"options": EXTENDED_SPEEDS, "lid": where.get("base_lid")} | where
+        modifier = HAS_THESE_BITS if where.keys() & _MASKS else 0
+    elif kind is wire.SL2VLTableRecord and 255 in map(where.get, _SL2VL_PORTS):
+        raise OptionError("a port's number is 0 to 254, not 255")
+    template, mask = kind.query(**where)
+    if method is Method.GET_TABLE:
+        mask &= ~kind.mask(*_WITHHELD.get(kind, ()))
+    return template, mask, modifier
+
+
+def sift(table: Table[R], where: dict[str, Any]) -> Table[R]:
+    """Drop what does not match, as OpenSM quietly ignores many fields."""
+    kind = table.kind
+    if kind is wire.PKeyTableRecord:
+        table = _with_true_blocks(table)
+    exact = kind.FIELDS.keys() - _INEXACT if kind in SIFTED else ()
+    wanted = {name: value for name, value in where.items() if value is not None and name in exact}
+    template = kind(**wanted)
+    for name in wanted:
+        value = getattr(template, name)
+        fits = [held == value for held in table.column(name)]
+        if not all(fits):
+            table = Table(kind, b"".join(compress(table, fits)))
+    return table
+
+
+def swapped(block: int) -> int:
+    """OpenSM on a little-endian host sends a PKeyTableRecord's block in that byte order."""
+    return int.from_bytes(block.to_bytes(2), "little")
+
+
+def _with_true_blocks(table: Table[Any]) -> Table[Any]:
+    blocks = set(table.column("block")) - {0}
+    if not blocks or any(block & 0xFF for block in blocks):
+        return table
+    return Table(table.kind, b"".join(row.replace(block=swapped(row.block)) for row in table))
