@@ -8,7 +8,7 @@ import shutil
 import pytest
 
 from pyumad.errors import NoAnswerError
-from pyumad.testing import mads
+from pyumad.sim import mads
 from pyumad.wire import NodeRecord, NodeType
 
 
@@ -29,6 +29,13 @@ def test_a_host_with_no_cable_is_not(ib_fabric, ib_port):
 @pytest.mark.ib_fabric("fat-tree:128", loss=0.05)
 def test_a_lossy_fabric_gives_the_whole_list(ib_open):
     assert len(hosts(ib_open(retries=7))) == 128
+
+
+@pytest.mark.ib_fabric("fat-tree:64", host="host3")
+def test_a_lost_answer_is_asked_for_again(ib_fabric, ib_port):
+    fault = ib_fabric.faults.drop(mads(NodeRecord, response=True))
+    assert len(hosts(ib_port)) == 64
+    assert fault.hits == 1
 
 
 def test_a_silent_sa_is_an_error_and_costs_no_real_time(ib_fabric, ib_port):

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import subprocess
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -14,21 +14,20 @@ import pytest
 
 import pyumad
 from pyumad._trace import CaptureFile, ladder, transactions
-from pyumad._trace._attributes import attribute_kind
 from pyumad.errors import OptionError
+from pyumad.fabric import NodeName
 from pyumad.sim import Frame, Server, Simulation
 from pyumad.sim._presets import Spec
-from pyumad.sim._simulation import Name
 from pyumad.transport._pcap import Packet
-from pyumad.wire import Mad, Record
 
 _KEPT_FRAMES = 4096
 _SHOWN_TRANSACTIONS = 20
+_NOT_SIMULATED = "it controls a simulated fabric, and --ib-device is a real one"
 
 
 class _Marker(NamedTuple):
     spec: Spec = "demo"
-    host: Name | None = None
+    host: NodeName | None = None
     seed: int = 0
     loss: float = 0.0
     realtime: bool = False
@@ -46,19 +45,11 @@ def bed_for(request: pytest.FixtureRequest, stack: ExitStack) -> RealBed | Simul
 
     if device := request.config.getoption("--ib-device"):
         if "ib_fabric" in request.fixturenames or marker.loss or not marker.sm:
-            pytest.skip("it controls a simulated fabric, and --ib-device is a real one")
+            pytest.skip(_NOT_SIMULATED)
         return RealBed(device, request.getfixturevalue("tmp_path_factory").mktemp("ib"), stack)
     if (seed := request.config.getoption("--ib-seed")) is not None:
         marker = marker._replace(seed=seed)
     return SimulatedBed(marker, request.path.parent, stack)
-
-
-def carries(mad: Mad, kind: type[Record]) -> bool:
-    """An attribute's number means another record in each class. A user's record has no class."""
-    header = mad.header
-    if kind.__module__.startswith("pyumad."):
-        return attribute_kind(header) is kind
-    return header.attribute == kind.ATTRIBUTE and attribute_kind(header) is None
 
 
 class SimulatedBed:
@@ -72,14 +63,14 @@ class SimulatedBed:
         self._count = 0
         stack.enter_context(self.simulation.tap(self._keep))
 
-    def target(self, host: Name | None = None) -> dict[str, Any]:
+    def target(self, host: NodeName | None = None) -> dict[str, Any]:
         return {"sim": self.simulation, "sim_host": self._host if host is None else host}
 
-    def open(self, host: Name | None = None, **options: Any) -> pyumad.Port:
-        return self._stack.enter_context(pyumad.open(**self.target(host), **options))
+    def open(self, host: NodeName | None = None, **options: Any) -> pyumad.Port:
+        return self._stack.enter_context(_open(self.target(host), options))
 
     def run(
-        self, *command: object, host: Name | None = None, **options: Any
+        self, *command: object, host: NodeName | None = None, **options: Any
     ) -> subprocess.CompletedProcess[str]:
         env = options.get("env")
         # Only for as long as the command runs: a server keeps the clock from skipping.
@@ -113,22 +104,22 @@ class RealBed:
 
     @property
     def simulation(self) -> Simulation:
-        pytest.skip("it controls a simulated fabric, and --ib-device is a real one")
+        pytest.skip(_NOT_SIMULATED)
 
-    def target(self, host: Name | None = None) -> dict[str, Any]:
+    def target(self, host: NodeName | None = None) -> dict[str, Any]:
         if host is not None:
             pytest.skip(f"it runs on the simulated host {host}, and --ib-device is a real one")
         return dict(self._target)
 
-    def open(self, host: Name | None = None, **options: Any) -> pyumad.Port:
+    def open(self, host: NodeName | None = None, **options: Any) -> pyumad.Port:
         options = {"capture": self._folder / f"{len(self._captures)}.pcap"} | options
-        port = self._stack.enter_context(pyumad.open(**self.target(host), **options))
+        port = self._stack.enter_context(_open(self.target(host), options))
         if options["capture"] is not None:
             self._captures.append(Path(options["capture"]))
         return port
 
     def run(
-        self, *command: object, host: Name | None = None, **options: Any
+        self, *command: object, host: NodeName | None = None, **options: Any
     ) -> subprocess.CompletedProcess[str]:
         self.target(host)
         return _run(command, options)
@@ -143,7 +134,18 @@ class RealBed:
         return "\n".join(lines)
 
 
-def _run(command: Iterable[object], options: dict[str, Any]) -> subprocess.CompletedProcess[str]:
+def _open(target: dict[str, Any], options: dict[str, Any]) -> pyumad.Port:
+    if taken := options.keys() & {"ca", "sim", "sim_host"}:
+        raise OptionError(
+            f'ib_open takes no {min(taken)}: name a host as in ib_open("gpu1"). '
+            "The ib_fabric marker chooses the fabric, and --ib-device an adapter."
+        )
+    return pyumad.open(**target | options)
+
+
+def _run(command: Sequence[object], options: dict[str, Any]) -> subprocess.CompletedProcess[str]:
+    if not command or any(isinstance(word, list | tuple) for word in command):
+        raise OptionError('give ib_run a word for each argument, as in ib_run("ibstat", "-l")')
     options.setdefault("capture_output", options.keys().isdisjoint({"stdout", "stderr"}))
     options.setdefault("errors", "replace")
     return subprocess.run(list(map(str, command)), **options)

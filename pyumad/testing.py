@@ -3,44 +3,49 @@
 from __future__ import annotations
 
 from contextlib import ExitStack
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Protocol, TypedDict, cast
 
 import pytest
 
 if TYPE_CHECKING:
-    from collections.abc import Callable, Generator, Iterator
+    from collections.abc import Generator, Iterator
     from subprocess import CompletedProcess
 
-    from pyumad import Port, Record
+    from pyumad import Port
     from pyumad._testbed import RealBed, SimulatedBed
-    from pyumad.sim import Frame, Simulation
+    from pyumad.fabric import NodeName
+    from pyumad.sim import Simulation
 
     Bed = RealBed | SimulatedBed
 
-__all__ = ["mads"]
+__all__ = ["Opener", "Runner", "Target"]
 
 _BED: pytest.StashKey[Bed] = pytest.StashKey()
 
 
-def mads(
-    kind: type[Record] | None = None,
-    *,
-    method: int | None = None,
-    response: bool | None = None,
-    dlid: int | None = None,
-) -> Callable[[Frame], bool]:
-    """Chooses frames for a fault, as in `faults.drop(mads(PathRecord, response=True))`."""
-    from pyumad._testbed import carries
+class Opener(Protocol):
+    """The type of the `ib_open` fixture."""
 
-    def chosen(frame: Frame) -> bool:
-        return (
-            (kind is None or carries(frame.mad, kind))
-            and method in (None, frame.mad.header.method)
-            and response in (None, frame.mad.is_response())
-            and dlid in (None, frame.dlid)
-        )
+    def __call__(self, host: NodeName | None = None, **options: Any) -> Port:
+        """Open a port of `host`, with the options of `pyumad.open`. It closes after the test."""
 
-    return chosen
+
+class Runner(Protocol):
+    """The type of the `ib_run` fixture."""
+
+    def __call__(
+        self, *command: object, host: NodeName | None = None, **options: Any
+    ) -> CompletedProcess[str]:
+        """Run a program on `host`, with the options of `subprocess.run`. Output comes as text."""
+
+
+class Target(TypedDict, total=False):
+    """The type of the `ib_target` fixture: `sim` and `sim_host`, or on a device `ca` and `port`."""
+
+    sim: Simulation
+    sim_host: str | int | None
+    ca: str | None
+    port: int | None
 
 
 @pytest.fixture
@@ -56,19 +61,19 @@ def ib_port(_ib_bed: Bed) -> Port:
 
 
 @pytest.fixture
-def ib_open(_ib_bed: Bed) -> Callable[..., Port]:
+def ib_open(_ib_bed: Bed) -> Opener:
     """`ib_open(host=None, **options)` opens a port, which is closed after the test."""
     return _ib_bed.open
 
 
 @pytest.fixture
-def ib_target(_ib_bed: Bed) -> dict[str, Any]:
+def ib_target(_ib_bed: Bed) -> Target:
     """The options that make `pyumad.open` or `pyumad.aio.open` reach the default host."""
-    return _ib_bed.target()
+    return cast(Target, _ib_bed.target())
 
 
 @pytest.fixture
-def ib_run(_ib_bed: Bed) -> Callable[..., CompletedProcess[str]]:
+def ib_run(_ib_bed: Bed) -> Runner:
     """`ib_run(*command, host=None, **options)` is `subprocess.run` on a host of the fabric."""
     return _ib_bed.run
 

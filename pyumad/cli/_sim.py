@@ -1,14 +1,42 @@
-"""`pyumad sim`."""
+"""`pyumad sim`, and what its commands share."""
+
+from typing import TYPE_CHECKING
 
 import click
 
 from pyumad.cli import LazyGroup
-from pyumad.cli._common import common_options
+from pyumad.cli._common import Settings, common_options
+
+if TYPE_CHECKING:
+    from pyumad.sim import Simulation
 
 _COMMANDS = {"run": "_sim_run", "serve": "_sim_serve", "attach": "_sim_attach"}
+
+SPECS = "SPEC is demo, routed, fat-tree:HOSTS or a topology file. --sim or PYUMAD_SIM may give it."
+
+spec_argument = click.argument("spec", required=False)
+no_sm_option = click.option(
+    "--no-sm", is_flag=True, help="Leave the fabric for a real subnet manager."
+)
 
 
 @click.group("sim", cls=LazyGroup, modules=_COMMANDS)
 @common_options()
 def command() -> None:
     """Share a simulated fabric with other programs."""
+
+
+def chosen_spec(settings: Settings, spec: str | None) -> str:
+    if settings.capture:
+        raise click.UsageError("this command opens no port: give --capture to one that does")
+    if not (spec := spec or settings.sim):
+        raise click.UsageError(f"say which fabric. {SPECS}")
+    return spec
+
+
+def simulate(settings: Settings, spec: str, no_sm: bool) -> "Simulation":
+    from pyumad.sim import Simulation
+
+    return Simulation(
+        spec, seed=settings.sim_seed, loss=settings.sim_loss, realtime=True, sm=not no_sm
+    )

@@ -6,29 +6,26 @@ import click
 
 from pyumad.cli._common import Settings, common_options, pass_settings
 from pyumad.cli._output import show_json, show_table
+from pyumad.cli._sim import SPECS, chosen_spec, no_sm_option, simulate, spec_argument
 
 _COLUMNS = ("description", "ca", "port", "lid", "device")
 
 
-@click.command("attach")
-@click.argument("spec")
+@click.command("attach", epilog=SPECS)
+@spec_argument
 @click.option("--hosts", metavar="NAME,...", help="The hosts to plug in. [default: one]")
-@click.option("--no-sm", is_flag=True, help="Leave the fabric for a real subnet manager.")
+@no_sm_option
 @common_options()
 @pass_settings
-def command(settings: Settings, spec: str, hosts: str | None, no_sm: bool) -> None:
+def command(settings: Settings, spec: str | None, hosts: str | None, no_sm: bool) -> None:
     """Plug simulated hosts into this kernel, until interrupted.
 
-    Each becomes a real /dev/infiniband/umadN. Needs root and the pyumad_hca module. SPEC is demo,
-    fat-tree:HOSTS or a topology file.
+    Each becomes a real /dev/infiniband/umadN. Needs root and the pyumad_hca module.
     """
-    from pyumad.sim import Simulation
     from pyumad.sim._attach import Attachment
     from pyumad.transport import ports
 
-    simulation = Simulation(
-        spec, seed=settings.sim_seed, loss=settings.sim_loss, realtime=True, sm=not no_sm
-    )
+    simulation = simulate(settings, chosen_spec(settings, spec), no_sm)
     names = [name.strip() for name in (hosts or "").split(",") if name.strip()]
     with Attachment(simulation) as attachment:
         adapters = list(map(attachment.plug, names)) or [attachment.plug(settings.sim_host)]

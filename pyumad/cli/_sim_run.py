@@ -1,34 +1,78 @@
 """`pyumad sim run`."""
 
 import os
+from collections import deque
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing
+from typing import Any
 
 import click
 
 from pyumad.cli._common import Settings, common_options, pass_settings
 from pyumad.cli._output import complain
+from pyumad.cli._sim import SPECS, chosen_spec, no_sm_option, simulate, spec_argument
+from pyumad.errors import OptionError
 
 _CANNOT_RUN, _NOT_FOUND = 126, 127  # as in a shell
+_IF_COMMAND = "If that is the command, put -- before it."
 
 
-@click.command("run")
-@click.argument("spec")
-@click.argument("program", metavar="-- COMMAND...", nargs=-1, required=True)
-@click.option("--no-sm", is_flag=True, help="Leave the fabric for a real subnet manager.")
+class _Wrapper(click.Command):
+    """Its options end where the other program begins: at `--`, or else at the word after SPEC."""
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self._options = [each for each in self.params if isinstance(each, click.Option)]
+        for option in self._options:
+            option.hidden |= option.name == "json"
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        valued = {flag for option in self._options if not option.is_flag for flag in option.opts}
+        options: list[str] = []
+        spec, rest = "", deque(args)
+        while rest and (word := rest.popleft()) != "--":
+            if word in valued and rest:
+                options += word, rest.popleft()
+            elif word.startswith("-"):
+                options.append(word)
+            elif not spec:
+                spec = word
+            else:
+                rest.appendleft(word)
+                break
+        try:
+            return super().parse_args(ctx, [spec, *options, *(["--", *rest] if rest else [])])
+        except (click.MissingParameter, click.NoSuchOption) as error:
+            if not spec or rest:
+                raise
+            raise click.UsageError(
+                f"{error.format_message()}\nThe fabric is taken to be {spec!r}, and no command "
+                f"follows it. {_IF_COMMAND}",
+                ctx,
+            ) from None
+
+
+@click.command("run", cls=_Wrapper, epilog=SPECS)
+@spec_argument
+@click.argument("program", metavar="[--] COMMAND...", nargs=-1, required=True)
+@no_sm_option
 @common_options()
 @pass_settings
-def command(settings: Settings, spec: str, program: Sequence[str], no_sm: bool) -> int:
+def command(settings: Settings, spec: str | None, program: Sequence[str], no_sm: bool) -> int:
     """Run an unmodified program or script on a simulated fabric, and pass on its exit status.
 
-    SPEC is demo, fat-tree:HOSTS, a topology file, or the socket of `pyumad sim serve`. The command
-    runs on --sim-host; within a script, PYUMAD_SIM_HOST=NAME moves one program to another host.
+    The command runs on --sim-host; within a script, PYUMAD_SIM_HOST=NAME moves one program to
+    another host. To join a running fabric, give the socket of `pyumad sim serve` as SPEC. With no
+    SPEC, put -- before the command.
 
-    For example: pyumad sim run fat-tree:648 -- ibnetdiscover
+    For example: pyumad sim run fat-tree:648 iblinkinfo -l
     """
     from pyumad.sim._connect import is_served
     from pyumad.sim._serve import _command
 
+    if settings.json:
+        raise click.UsageError("`sim run` prints only what the command does: give --json to that")
+    overrides, spec = spec and settings.sim, chosen_spec(settings, spec)
     if is_served(spec):
         from pyumad.sim._serve._client import Connection
         from pyumad.sim._serve._environment import environment
@@ -42,12 +86,12 @@ def command(settings: Settings, spec: str, program: Sequence[str], no_sm: bool) 
             connection.look()
         return _start(_command.become, program, environment(spec, settings.sim_host))
 
-    from pyumad.sim import Simulation
     from pyumad.sim._serve._server import Server
 
-    simulation = Simulation(
-        spec, seed=settings.sim_seed, loss=settings.sim_loss, realtime=True, sm=not no_sm
-    )
+    try:
+        simulation = simulate(settings, spec, no_sm)
+    except OptionError as error:
+        raise OptionError(f"{error}. {_IF_COMMAND}") if overrides else error from None
     with _command.signals_held(), Server(simulation) as server:
         return _start(_command.run, program, server.environment(settings.sim_host))
 

@@ -7,30 +7,27 @@ import click
 
 from pyumad.cli._common import Settings, common_options, pass_settings
 from pyumad.cli._output import show_json
+from pyumad.cli._sim import SPECS, chosen_spec, no_sm_option, simulate, spec_argument
 
 
-@click.command("serve")
-@click.argument("spec")
+@click.command("serve", epilog=SPECS)
+@spec_argument
 @click.option("--socket", "path", metavar="PATH", help="Where to listen. [default: a new folder]")
-@click.option("--no-sm", is_flag=True, help="Leave the fabric for a real subnet manager.")
+@no_sm_option
 @common_options()
 @pass_settings
-def command(settings: Settings, spec: str, path: str | None, no_sm: bool) -> None:
+def command(settings: Settings, spec: str | None, path: str | None, no_sm: bool) -> None:
     """Serve one simulated fabric to many processes, until interrupted.
 
     Prints the path of its socket when it is ready. Give that to --sim, or to `pyumad sim run`.
-    SPEC is demo, fat-tree:HOSTS or a topology file.
     """
-    from pyumad.sim import Simulation
     from pyumad.sim._serve._command import signals_held, wait_for_signal
     from pyumad.sim._serve._server import Server
 
-    simulation = Simulation(
-        spec, seed=settings.sim_seed, loss=settings.sim_loss, realtime=True, sm=not no_sm
-    )
+    simulation = simulate(settings, chosen_spec(settings, spec), no_sm)
     _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
-    with signals_held(), Server(simulation, path) as server:
+    with signals_held(), Server(simulation, path=path) as server:
         if settings.json:
             show_json({"socket": server.path})
         else:

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 from pyumad._lazy import lazy_exports
 
 if TYPE_CHECKING:
-    from pyumad.sim._faults import Fault, Faults
+    from pyumad.sim._faults import Fault, Faults, mads
     from pyumad.sim._frame import Frame
     from pyumad.sim._probe import Delivery, Probe
     from pyumad.sim._routers import Routers
@@ -16,7 +16,7 @@ else:  # a client of a served fabric needs none of them
     __getattr__ = lazy_exports(
         __name__,
         {
-            "pyumad.sim._faults": ["Fault", "Faults"],
+            "pyumad.sim._faults": ["Fault", "Faults", "mads"],
             "pyumad.sim._frame": ["Frame"],
             "pyumad.wire._grh": ["GRH"],
             "pyumad.sim._probe": ["Delivery", "Probe"],
@@ -36,4 +36,5 @@ __all__ = [
     "Routers",
     "Server",
     "Simulation",
+    "mads",
 ]

@@ -2,18 +2,19 @@
 
 import select
 from collections.abc import Iterable
-from math import inf
 from struct import Struct
 from typing import Self
 
 from pyumad.errors import NoPortError, OptionError
+from pyumad.fabric import NodeName
 from pyumad.sim._clock import Bell
 from pyumad.sim._frame import Frame
 from pyumad.sim._hardware import Node, Port
 from pyumad.sim._hca import LOOPBACK, REREGISTER, Hca, HcaFrame, HcaPort, Kind
+from pyumad.sim._mad_layer import MadLayer
 from pyumad.sim._modes import BASE_MODE
 from pyumad.sim._network import Network
-from pyumad.sim._simulation import Name, Simulation
+from pyumad.sim._simulation import Simulation
 from pyumad.wire import GID, Mad, NodeType
 from pyumad.wire._grh import GRH
 from pyumad.wire._link import LinkSpeed
@@ -25,7 +26,6 @@ _GRH_VERSION, _GRH_PAYLOAD, _GRH_NEXT_HEADER = 6, 280, 0x1B
 _SPEEDS = ("SDR", "DDR", "QDR", "FDR10", "FDR", "EDR", "HDR", "NDR", "XDR")
 _KERNEL_SPEED = {LinkSpeed[name]: 1 << bit for bit, name in enumerate(_SPEEDS)}
 _MTU_CODES: dict[int | None, int] = {256: 1, 512: 2, 1024: 3, 2048: 4, 4096: 5}
-_LONGEST_POLL = 3600.0
 
 
 class Attachment:
@@ -35,7 +35,11 @@ class Attachment:
     """
 
     def __init__(
-        self, simulation: Simulation, hosts: Iterable[Name | None] = (), *, loopback: bool = False
+        self,
+        simulation: Simulation,
+        hosts: Iterable[NodeName | None] = (),
+        *,
+        loopback: bool = False,
     ) -> None:
         self._simulation = simulation
         self._clock = simulation._clock
@@ -53,7 +57,7 @@ class Attachment:
             self.close()
             raise
 
-    def plug(self, host: Name | None = None) -> str:
+    def plug(self, host: NodeName | None = None) -> str:
         """Give the kernel that host, with all its ports. Returns the kernel's name for it."""
         with self._clock.lock:
             self._clock.run()
@@ -64,11 +68,14 @@ class Attachment:
                 raise NoPortError(f"{node} is unplugged")
             if node in self.adapters:
                 raise OptionError(f"{node} is attached already: name each host once")
-            adapter = Adapter(self._simulation, node, self._flags, self.adapters)
+            for port in node.ports.values():
+                if port.host and not (isinstance(port.host, MadLayer) and not port.host.on_removal):
+                    raise OptionError(f"{port} is already in use")
+            adapter = Adapter(self._simulation._network, node, self._flags, self.adapters)
             self._events.register(adapter.hca, select.EPOLLIN)
             return adapter.hca.name
 
-    def unplug(self, host: Name | None = None) -> None:
+    def unplug(self, host: NodeName | None = None) -> None:
         """Take the host from the kernel. In the simulation its links stay up."""
         with self._clock.lock:
             self.adapters[self._simulation._end_port(host).node].close()
@@ -85,8 +92,8 @@ class Attachment:
                 for adapter in list(self.adapters.values()):
                     if adapter.hca.fileno() in ready:
                         adapter.read()
-                seconds = clock.doze(self._bell, inf, False)
-            ready = {fd for fd, _ in self._events.poll(max(0, min(seconds, _LONGEST_POLL)))}
+                seconds = clock.nap(self._bell)
+            ready = {fd for fd, _ in self._events.poll(seconds)}
 
     def stop(self) -> None:
         """Have `serve` return. Call it from another thread."""
@@ -112,10 +119,10 @@ class Adapter:
     """One attached host. It is in `adapters` for as long as the kernel has it."""
 
     def __init__(
-        self, simulation: Simulation, node: Node, flags: int, adapters: dict[Node, "Adapter"]
+        self, network: Network, node: Node, flags: int, adapters: dict[Node, "Adapter"]
     ) -> None:
         self.node = node
-        self._network = simulation._network
+        self._network = network
         self._adapters = adapters
         self._outbox: list[HcaFrame] = []
         self._ports = {
@@ -128,12 +135,8 @@ class Adapter:
             description=bytes(node.node_description()),
         )
         adapters[node] = self
-        try:
-            for host in self._ports.values():
-                simulation._attach(host.port, host)
-        except BaseException:
-            self.close()
-            raise
+        for host in self._ports.values():
+            host.port.host = host
 
     def read(self) -> None:
         for sent in self.hca.read():

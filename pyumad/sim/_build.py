@@ -13,8 +13,15 @@ from pyumad.wire._link import FDR10_VENDORS, LinkSpeed, LinkWidth
 # For ports that the topology gives no GUID. The locally administered bit is set.
 _SPARE_GUIDS = 0x0200_00FF_0000_0001
 
+# A line of a file can claim 254 ports, and routes take memory for each pair of switches.
+# fat-tree:40000, which uses most of a subnet's LIDs, is within both about three times over.
+MAX_PORTS = 1_000_000
+MAX_SWITCHES = 10_000
+
 
 def build(topology: fabric.Fabric) -> dict[fabric.Node, Node]:
+    check_size("switches", len(topology.switches), MAX_SWITCHES)
+    check_size("ports", sum(node.port_count for node in topology.nodes), MAX_PORTS)
     spare = _spare_guids(topology)
     nodes = {identity: _node(identity, spare) for identity in topology.nodes}
     initializing = PortState.INIT
@@ -27,6 +34,13 @@ def build(topology: fabric.Fabric) -> dict[fabric.Node, Node]:
         a.cable = b.cable = up_to(mode)
         a.state = b.state = initializing
     return nodes
+
+
+def check_size(things: str, number: int, most: int) -> None:
+    if number > most:
+        raise fabric.TopologyError(
+            f"the topology has {number:,} {things}, and at most {most:,} can be simulated"
+        )
 
 
 def _node(identity: fabric.Node, spare: Iterator[GUID]) -> Node:

@@ -16,6 +16,7 @@ from pyumad.errors import OptionError
 QUIET = 0.001
 # A thread ends without telling us, so whoever it holds back looks again this often.
 RECHECK = 0.02
+_LONGEST_POLL = 3600.0
 
 Timer = list[Any]
 """[when, serial number, callback, arguments], as the heap orders it. No callback: it is over."""
@@ -229,6 +230,10 @@ class Clock:
         self._skip(self._horizon())
         self.run()
         return 0.0
+
+    def nap(self, bell: Bell) -> float:
+        """The timeout for the next poll of a server, which has no deadline and awaits nothing."""
+        return max(0, min(self.doze(bell, inf, False), _LONGEST_POLL))
 
     def _pass_time(self, deadline: float) -> None:
         if not self._everyone_waits([]):

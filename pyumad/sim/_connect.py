@@ -10,7 +10,7 @@ from pyumad.transport._base import Transport
 
 if TYPE_CHECKING:
     from pyumad.sim._presets import Spec
-    from pyumad.sim._simulation import Name, Simulation
+    from pyumad.sim._simulation import Simulation
 
 
 def is_served(spec: object) -> TypeGuard[str | os.PathLike[str]]:
@@ -22,7 +22,7 @@ def is_served(spec: object) -> TypeGuard[str | os.PathLike[str]]:
     )
 
 
-def connect(sim: Spec | Simulation, host: Name | None, port: int | None) -> Transport:
+def connect(sim: Spec | Simulation, host: str | int | None, port: int | None) -> Transport:
     if is_served(sim):
         from pyumad.sim._serve._client import ServedUmad
 

@@ -1,13 +1,14 @@
 """What goes wrong with frames on their way: by chance, or by script."""
 
 from collections.abc import Callable
+from math import inf
 from random import Random
-from typing import Self
+from typing import Self, cast
 
 from pyumad.errors import OptionError
 from pyumad.sim._clock import Clock
 from pyumad.sim._frame import Frame
-from pyumad.wire import Mad
+from pyumad.wire import Mad, Record
 from pyumad.wire._headers import MAD_SIZE
 
 Predicate = Callable[[Frame], bool]
@@ -18,12 +19,48 @@ _Effect = Callable[[Frame, list[float]], list[float]]
 _MAX_HOLD = 0.001
 
 
+def mads(
+    kind: type[Record] | None = None,
+    *,
+    method: int | None = None,
+    response: bool | None = None,
+    dlid: int | None = None,
+) -> Callable[[Frame], bool]:
+    """Choose the frames that fit all that is given: `faults.drop(mads(PathRecord, dlid=2))`."""
+    from pyumad._trace._attributes import attribute_kind
+
+    if not (kind is None or (isinstance(kind, type) and issubclass(kind, Record))):
+        raise OptionError(f"give mads a record's class, such as PathRecord, not {kind!r}")
+    if not isinstance(method, int | None):
+        raise OptionError(f"give a method such as Method.GET, not {method!r}")
+    if not isinstance(dlid, int | None):
+        raise OptionError(f"dlid takes a LID, not {dlid!r}")
+    # An attribute's number means another record in each class. A user's record has no class.
+    ours = kind if kind and kind.__module__.startswith("pyumad.") else None
+
+    def chosen(frame: Frame) -> bool:
+        header = frame.mad.header
+        return (
+            (not kind or (header.attribute == kind.ATTRIBUTE and attribute_kind(header) is ours))
+            and method in (None, header.method)
+            and response in (None, frame.mad.is_response())
+            and dlid in (None, frame.dlid)
+        )
+
+    return chosen
+
+
 class Fault:
     """One scripted fault. As a context manager, it ends with the block."""
 
     def __init__(self, effect: _Effect, when: Predicate | None, count: int | None) -> None:
-        if count is not None and count < 1:
-            raise OptionError(f"count cannot be {count}: give 1 or more, or None for every frame")
+        if isinstance(when, type) or cast(object, when) is mads:
+            example = when.__name__ if isinstance(when, type) else "PathRecord"
+            raise OptionError(f"choose the frames with pyumad.sim.mads({example})")
+        if when is not None:
+            check_function(when, "choose the frames with mads(...), or a function of a Frame")
+        if count is not None and not (isinstance(count, int) and count >= 1):
+            raise OptionError(f"count cannot be {count!r}: give 1 or more, or None for every frame")
         self._effect, self._when, self._count = effect, when, count
         self.hits = 0
         """How many frames it has struck."""
@@ -31,6 +68,9 @@ class Fault:
     def cancel(self) -> None:
         """Strike no more frames."""
         self._count = self.hits
+
+    def __repr__(self) -> str:
+        return f"<Fault, {'over' if self.hits == self._count else 'active'}, hits: {self.hits}>"
 
     def __enter__(self) -> Self:
         return self
@@ -51,6 +91,13 @@ class Faults:
         self._clock = clock
         self.clear()
 
+    def __repr__(self) -> str:
+        active = sum(fault.hits != fault._count for fault in self._script)
+        return (
+            f"<Faults: {active} scripted, loss={self._loss}, duplication={self._duplication}, "
+            f"reordering={self._reordering}, delay={self._delay}>"
+        )
+
     def impair(
         self,
         *,
@@ -65,8 +112,8 @@ class Faults:
             ("duplication", duplication),
             ("reordering", reordering),
         ):
-            if not 0 <= chance <= 1:
-                raise OptionError(f"{name} cannot be {chance}: it takes a fraction from 0 to 1")
+            if not (isinstance(chance, int | float) and 0 <= chance <= 1):
+                raise OptionError(f"{name} cannot be {chance!r}: it takes a fraction from 0 to 1")
         check_seconds(delay)
         with self._clock.lock:
             self._loss, self._duplication, self._reordering = loss, duplication, reordering
@@ -96,6 +143,8 @@ class Faults:
         change: Callable[[Mad], object] | None = None,
     ) -> Fault:
         """Flip one random bit of each chosen MAD, or let `change` write to it. No CRC notices."""
+        if change is not None:
+            check_function(change, "change takes a function that writes to a Mad")
 
         def effect(frame: Frame, copies: list[float]) -> list[float]:
             (change or self._flip_a_bit)(frame.mad)
@@ -142,5 +191,12 @@ class Faults:
 
 
 def check_seconds(seconds: float) -> None:
-    if not 0 <= seconds < float("inf"):
-        raise OptionError(f"a time cannot be {seconds}: give a finite number of seconds, 0 or more")
+    if not (isinstance(seconds, int | float) and 0 <= seconds < inf):
+        raise OptionError(
+            f"a time cannot be {seconds!r}: give a finite number of seconds, 0 or more"
+        )
+
+
+def check_function(value: object, advice: str) -> None:
+    if not callable(value):
+        raise OptionError(f"{value!r} is not a function: {advice}")

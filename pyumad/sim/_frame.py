@@ -1,8 +1,8 @@
 """One packet on the wire: a MAD behind its routing and transport headers."""
 
-from dataclasses import dataclass, replace
-from typing import Self
+from dataclasses import dataclass
 
+from pyumad.transport._local_port import DEFAULT_PKEY
 from pyumad.wire import Mad
 from pyumad.wire._grh import GRH
 from pyumad.wire._mad import GSI_QKEY
@@ -21,13 +21,10 @@ class Frame:
     source_qpn: int = GSI_QP
     destination_qpn: int = GSI_QP
     sl: int = 0
-    pkey: int = 0xFFFF
+    pkey: int = DEFAULT_PKEY
     qkey: int = GSI_QKEY
     grh: GRH | None = None
     time: float = 0.0
     """When it was sent. Set only on the frames that a tap sees, like `lost`."""
     lost: bool = False
     """Whether a fault took it, or the fabric had no way to its destination."""
-
-    def copy(self) -> Self:
-        return replace(self, mad=self.mad.copy())

@@ -10,9 +10,9 @@ from __future__ import annotations
 from functools import cache, lru_cache
 from typing import TYPE_CHECKING, Protocol, TypeVar
 
-from pyumad.sim._forwarding import LFT_BLOCK as LFT_BLOCK
-from pyumad.sim._forwarding import BareNode, BarePort
+from pyumad.sim._forwarding import LFT_BLOCK, BareNode, BarePort
 from pyumad.sim._modes import Mode, Modes, port_info_fields
+from pyumad.transport._local_port import DEFAULT_PKEY, FULL_MEMBER
 from pyumad.wire import GID, GUID, NodeType, PhysicalState, PortState, Record
 from pyumad.wire._link import LinkSpeed, LinkWidth
 from pyumad.wire._port_info import PortCapability, PortCapability2, PortInfo
@@ -27,8 +27,7 @@ _R = TypeVar("_R", bound=Record)
 
 PKEY_CAPACITY = 64
 GUID_CAPACITY = 32
-FULL_MEMBER = 0x8000
-DEFAULT_PKEYS = (0xFFFF, *[0] * (PKEY_CAPACITY - 1))
+DEFAULT_PKEYS = (DEFAULT_PKEY, *[0] * (PKEY_CAPACITY - 1))
 
 _DOWN = PortState.DOWN
 _LINK_UP, _DISABLED, _POLLING = PhysicalState.LINK_UP, PhysicalState.DISABLED, PhysicalState.POLLING
@@ -66,6 +65,11 @@ class Node(BareNode):
         self.ports = {}  # all of them, in order; a switch's start at 0
         self.dead = False  # its links stay up, but it neither answers nor forwards
         self.plugged = True
+
+    @property
+    def end_ports(self) -> list[Port]:
+        """The ports that have a LID, and a umadN in this order."""
+        return [self.ports[0]] if self.is_switch else list(self.ports.values())
 
     def info(self, port: Port) -> NodeInfo:
         """The NodeInfo that a request arriving at `port` reads."""
@@ -171,6 +175,11 @@ class Port(BarePort):
             physical_state=self.physical_state,
             local_port=self.number if local_port is None else local_port,
         )
+
+    @property
+    def stated(self) -> fabric.NodePort | None:
+        """What the topology says of it."""
+        return self.node.identity.ports.get(self.number)
 
     @property
     def guids(self) -> tuple[GUID, ...]:

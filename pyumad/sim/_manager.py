@@ -1,4 +1,4 @@
-"""The built-in subnet manager: it keeps one subnet configured, and hosts its SA."""
+"""The built-in subnet managers: each keeps one subnet configured, and hosts its SA."""
 
 from __future__ import annotations
 
@@ -6,9 +6,12 @@ from collections.abc import Callable
 from functools import cached_property
 from typing import TYPE_CHECKING
 
+from pyumad.errors import MethodOwnedError
 from pyumad.rmpp._limits import Limits, linux_limits
 from pyumad.sim._clock import Timer
+from pyumad.sim._hardware import Port
 from pyumad.sim._mad_layer import Agent, MadLayer
+from pyumad.sim._network import Network
 from pyumad.sim._subnet import Lids, Subnet
 from pyumad.transport._registration import Registration
 from pyumad.wire import (
@@ -25,6 +28,7 @@ from pyumad.wire._headers import SMP_DATA_SIZE
 from pyumad.wire._mad import Outcome
 
 if TYPE_CHECKING:
+    from pyumad.sim._routers import Region
     from pyumad.sim._sa import SubnetAdministrator
 
 _SM_METHODS = frozenset({Method.GET, Method.SET})
@@ -36,7 +40,40 @@ _SA_METHODS = _SM_METHODS | {
 }
 # Linux's 2 s wait for an ACK would outlast a client's patience after a few lost segments. This SA
 # resends sooner, and more often so that it bears with a slow client about as long.
-_SA_RMPP = linux_limits().replace(min_response=0.1, max_response=0.1, retries=80)
+_SA_RMPP = linux_limits().replace(min_ack_wait=0.1, max_ack_wait=0.1, retries=80)
+
+
+class Managers:
+    """One SM for each subnet. `regions` is empty on a fabric that has no routers."""
+
+    def __init__(self, network: Network, lids: Lids, regions: dict[Port, Region]) -> None:
+        self._network, self._lids, self._regions = network, lids, regions
+        self.running: list[SubnetManager] = []
+
+    def start(self, port: Port) -> None:
+        """The first on `port`, and each of the others in its subnet's usual place."""
+        self._manage(port)
+        for region in dict.fromkeys(self._regions.values()):
+            if region is not self._regions.get(port) and region.seat.node.plugged:
+                self._manage(region.seat)
+
+    def stop(self) -> None:
+        while self.running:
+            self.running.pop().stop()
+
+    def _manage(self, port: Port) -> None:
+        region, stated = self._regions.get(port), port.stated
+        prefix = region.prefix if region else stated.gid_prefix if stated else None
+        try:
+            manager = SubnetManager(self._network.layer(port), self._lids, prefix)
+        except OSError:
+            raise MethodOwnedError(
+                f"cannot start the SM on {port}: an agent there already receives its methods"
+            ) from None
+        if region:
+            manager.subnet.region = region
+            region.seat_sa(port)
+        self.running.append(manager)
 
 
 class SubnetManager:

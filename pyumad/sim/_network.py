@@ -1,13 +1,16 @@
 """The wire: it carries frames between end ports, and its links go up and down."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from itertools import count
 
+from pyumad.errors import NoPortError
 from pyumad.sim._clock import Clock
 from pyumad.sim._faults import Faults
 from pyumad.sim._forwarding import forward, make_response
 from pyumad.sim._frame import GSI_QP, SMI_QP, Frame
-from pyumad.sim._hardware import Port, Switch
+from pyumad.sim._hardware import Node, Port, Switch
+from pyumad.sim._mad_layer import MadLayer
 from pyumad.sim._modes import negotiate
 from pyumad.sim._traps import capabilities_changed, link_state_changed
 from pyumad.wire import (
@@ -46,6 +49,16 @@ class Network:
         self.watchers: list[Callable[[], object]] = []  # told when a link or a node comes or goes
         self.serial = count(1)  # for TIDs
 
+    def layer(self, port: Port) -> MadLayer:
+        """The emulated Linux behind an end port, which starts when it is first wanted."""
+        if not port.node.plugged:
+            raise NoPortError(f"{port.node} is unplugged")
+        if port.host is None:
+            port.host = MadLayer(self, port)
+        if not isinstance(port.host, MadLayer):
+            raise NoPortError(f"{port} is attached to something outside the simulation")
+        return port.host
+
     # Frames
 
     def transmit(self, port: Port, frame: Frame) -> None:
@@ -54,14 +67,14 @@ class Network:
         A directed-route SMP is as it goes onto the wire: the sender has made the first SMI step.
         """
         delays = self.faults._strike(frame)
-        seen = frame.copy() if self.taps else None
+        seen = _copy(frame) if self.taps else None
         entry = forward(port, frame) if delays and not port.node.dead else None
         while entry is not None and frame.grh and is_in_transit(entry, frame):
             way_out = self.relay(entry, frame)
             entry = way_out and forward(way_out, frame)
         if entry is not None:
             for delay in delays:
-                arriving = frame if len(delays) == 1 else frame.copy()
+                arriving = frame if len(delays) == 1 else _copy(frame)
                 if delay:
                     self.clock.call_at(self.clock.now() + delay, self._arrive, entry, arriving)
                 else:
@@ -133,6 +146,15 @@ class Network:
 
     # Links and traps
 
+    def set_plugged(self, node: Node, plugged: bool) -> None:
+        if node.plugged != plugged:
+            node.plugged = plugged
+            for port in node.ports.values():
+                host, port.host = port.host, None
+                if host:
+                    host.removed()
+                self.retrain(port)
+
     def retrain(self, port: Port) -> None:
         """Take the port's link down, and bring it up again if it can come up."""
         remote = port.remote
@@ -193,6 +215,10 @@ class Network:
         if port.node.plugged and not port.node.dead:
             frame = Frame(mad, port.lid, settings.sm_lid, SMI_QP, SMI_QP, settings.sm_sl, qkey=0)
             self.transmit(port, frame)
+
+
+def _copy(frame: Frame) -> Frame:
+    return replace(frame, mad=frame.mad.copy())
 
 
 def is_in_transit(port: Port, frame: Frame) -> bool:

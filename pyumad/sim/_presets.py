@@ -7,6 +7,7 @@ from typing import NamedTuple
 from pyumad import fabric
 from pyumad.errors import OptionError
 from pyumad.fabric import Fabric, NodePort, TopologyFileError
+from pyumad.sim._connect import is_served
 from pyumad.wire import GUID, NodeType
 from pyumad.wire._link import LinkSpeed, LinkWidth
 
@@ -48,7 +49,7 @@ _ROUTED = {
 
 
 def _demo() -> Blueprint:
-    """Eight hosts on two leaves and two spines. `archive` is old, and one uplink has a bad cable."""
+    """Eight hosts on two leaves and two spines. `archive` is old, and one cable is bad."""
     demo = Fabric()
     switch_guids, host_guids = iter(range(0x200000, 0x300000)), iter(range(0x100000, 0x200000, 2))
     spines = {
@@ -104,11 +105,19 @@ _PRESETS: dict[str, Callable[..., Blueprint]] = {
     "routed": _routed,
 }
 """By how each is written. What follows a colon is the function's argument."""
+_CHOICES = f"{', '.join(_PRESETS)} or the path of a topology file"
 
 
 def blueprint(spec: Spec) -> Blueprint:
     if isinstance(spec, Fabric):
         return Blueprint(spec)
+    if not isinstance(spec, str | os.PathLike):
+        raise OptionError(f"cannot simulate {spec!r}: give {_CHOICES}, or a Fabric")
+    if is_served(spec):
+        raise OptionError(
+            f"{os.fspath(spec)} is the socket of a fabric that is running already: "
+            f"to start another, give {_CHOICES}"
+        )
     if isinstance(spec, str):
         name, colon, argument = spec.strip().lower().replace("_", "-").partition(":")
         for usage, preset in _PRESETS.items():
@@ -117,10 +126,7 @@ def blueprint(spec: Spec) -> Blueprint:
             if usage == name and not colon:
                 return preset()
         if not os.path.lexists(spec) and os.sep not in spec:
-            raise OptionError(
-                f"there is no simulated fabric {spec!r}: "
-                f"give {', '.join(_PRESETS)} or the path of a topology file"
-            )
+            raise OptionError(f"there is no simulated fabric {spec!r}: give {_CHOICES}")
     loaded = fabric.load(spec)
     for failure in loaded.failures:
         if failure.cause == "cut":

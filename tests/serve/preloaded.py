@@ -72,8 +72,8 @@ def umad(served):
     return fd
 
 
-def register(fd, number=SA, version=2, *, qpn=1, flags=0, rmpp=1):
-    request = bytearray(struct.pack("=2I2B2xI16xIB3x", 0, qpn, number, version, flags, 0, rmpp))
+def register(fd, number=SA, version=2, *, qpn=1, flags=0, oui=0, rmpp=1):
+    request = bytearray(struct.pack("=2I2B2xI16xIB3x", 0, qpn, number, version, flags, oui, rmpp))
     fcntl.ioctl(fd, IOCTLS.register_agent2, request)
 
 
@@ -139,11 +139,37 @@ def test_an_agent_of_no_class_sends_and_hears_its_answers(umad):
 
 @pytest.mark.parametrize(
     "mistake",
-    [{"qpn": 0}, {"qpn": 2}, {"rmpp": 2}, {"number": 0x04}, {"number": 0x30}, {"flags": 2}],
+    [
+        *({"qpn": 0}, {"qpn": 2}, {"rmpp": 2}, {"number": 0x04}, {"number": 0x30}, {"flags": 2}),
+        {"oui": 1 << 24},
+    ],
     ids=str,
 )
 def test_a_registration_that_linux_refuses_is_refused(umad, mistake):
     assert refusal(register, umad, **mistake) == errno.EINVAL
+
+
+def test_a_wrong_qp_is_reported_before_a_full_table_of_agents(umad):
+    for _ in range(32):
+        register(umad)
+    assert (refusal(register, umad), refusal(register, umad, qpn=2)) == (errno.ENOMEM, errno.EINVAL)
+
+
+def test_a_read_with_no_room_for_a_header_fails_without_waiting(umad):
+    assert refusal(os.read, umad, 55) == errno.EINVAL
+
+
+def test_issm_can_be_neither_read_nor_written():
+    with open(ISSM, "r+b", buffering=0) as issm:
+        assert (refusal(issm.read, 1000), refusal(issm.write, query())) == (errno.EINVAL,) * 2
+
+
+def test_each_call_on_a_removed_device_has_its_own_errno(umad, served):
+    register(umad)
+    served.simulation.unplug("login")
+    assert refusal(os.read, umad, 10_000) == refusal(os.write, umad, query()) == errno.EIO
+    assert refusal(register, umad) == errno.EPIPE
+    assert refusal(fcntl.ioctl, umad, IOCTLS.unregister_agent, bytes(4)) == errno.EINVAL
 
 
 def test_the_header_cannot_change_once_an_agent_is_registered(umad):

@@ -100,6 +100,46 @@ def test_pyumad_in_a_script_uses_that_fabric_whatever_the_environment_said(run):
     assert len(result.json) == len(pyumad.fabric.fat_tree(4).nodes)
 
 
+@pytest.mark.parametrize(
+    ("arguments", "variables"),
+    [
+        (["demo", "--sim-host", "gpu2"], {}),
+        (["--sim-host=gpu2", "demo"], {"PYUMAD_SIM": "routed"}),
+        (["--sim", "demo", "--sim-host", "gpu2", "--"], {}),
+        (["--sim-host", "gpu2", "--"], {"PYUMAD_SIM": "demo"}),
+    ],
+)
+def test_all_from_the_command_on_is_the_commands(run, arguments, variables):
+    command = ["sh", "-c", f'{LID}; echo "$@"', "sh", "--json", "--", "-h"]
+    assert run(*arguments, *command, **variables) == (0, "0x3\n--json -- -h\n", "")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "words"),
+    [
+        ("run -- true", "say which fabric"),
+        ("serve", "say which fabric"),
+        ("attach", "say which fabric"),
+        ("run --sim demo ibhosts", "put -- before it"),
+        ("run --sim demo iblinkinfo -l", "put -- before it"),
+        ("run --sim demo smpquery nodeinfo 1", "put -- before it"),
+        ("run demo --no-ms true", "--no-sm"),
+        ("run demo --json true", "give --json to that"),
+        ("serve demo --capture all.pcap", "opens no port"),
+    ],
+)
+def test_wrong_usage_says_what_to_type(arguments, words):
+    result = cli.pyumad("sim", *arguments.split())
+    assert (result.status, words in result.err) == (2, True)
+
+
+@pytest.mark.parametrize("name", ["run", "serve", "attach"])
+def test_the_help_names_every_preset_and_no_option_that_is_refused(name):
+    text = cli.pyumad("sim", name, "--help").out
+    assert "demo, routed, fat-tree:HOSTS" in text
+    assert ("--json" in text) == (name != "run")
+
+
 def test_with_no_sm_the_port_waits_for_one(run):
     state = "/sys/class/infiniband/sim0/ports/1/state"
     assert run("demo", "--no-sm", "--", "cat", state).out == "2: INIT\n"
@@ -148,7 +188,7 @@ def test_a_mistake_gets_a_short_message(run, arguments, status, words):
 
 @pytest.mark.parametrize("ending", [signal.SIGTERM, signal.SIGINT])
 def test_a_served_fabric_is_shared_until_it_is_stopped(start, run, scratch, ending):
-    with start("serve", "demo", "--json", "--socket", scratch / "s") as server:
+    with start("serve", "--json", "--socket", scratch / "s", PYUMAD_SIM="demo") as server:
         path = json.loads(server.stdout.readline())["socket"]
         with pyumad.open(sim=path, sim_host="gpu1") as port, port.register(9, methods=[1]):
             claim = "import pyumad; pyumad.open().register(9, methods=[1])"
@@ -156,6 +196,7 @@ def test_a_served_fabric_is_shared_until_it_is_stopped(start, run, scratch, endi
         assert (joined.status, "MethodOwnedError" in joined.err) == (1, True)
         assert len(cli.pyumad("--sim", path, "sa", "nodes", "--json").json) == 12
         assert "running already" in cli.pyumad("sim", "run", path, "--no-sm", "--", "true").err
+        assert "running already" in cli.pyumad("sim", "serve", path).err
         server.send_signal(ending)
         assert (server.wait(), server.stderr.read()) == (0, "")
     assert list(scratch.iterdir()) == []

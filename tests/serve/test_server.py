@@ -199,7 +199,7 @@ def test_an_error_in_the_simulation_is_logged_and_the_rest_are_served(caplog):
 def test_only_its_owner_may_open_the_socket_whatever_the_umask(tmp_path):
     before = os.umask(0)
     try:
-        with Server(Simulation("demo"), tmp_path / "s") as server:
+        with Server(Simulation("demo"), path=tmp_path / "s") as server:
             assert stat.S_IMODE(os.stat(server.path).st_mode) == 0o600
     finally:
         os.umask(before)
@@ -212,16 +212,16 @@ def test_it_takes_the_place_of_a_dead_server_and_of_nothing_else(tmp_path):
         dead.bind(str(path))
     with pytest.raises(NoPortError, match="no fabric is served"):
         pyumad.open(sim=path)
-    with Server(simulation, path):
+    with Server(simulation, path=path):
         with pytest.raises(OptionError, match="another server"):
-            Server(simulation, path)
+            Server(simulation, path=path)
         pyumad.open(sim=path).close()
     path.write_text("mine")
     with pytest.raises(OptionError, match="a file of that name"):
-        Server(simulation, path)
+        Server(simulation, path=path)
     assert path.read_text() == "mine"
     with pytest.raises(OptionError, match="at most 107 bytes"):
-        Server(simulation, tmp_path / ("s" * 110))
+        Server(simulation, path=tmp_path / ("s" * 110))
 
 
 def test_closing_it_unplugs_its_clients_and_leaves_nothing_open():

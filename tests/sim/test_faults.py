@@ -2,7 +2,8 @@ import pytest
 
 import pyumad
 from pyumad.errors import DeviceRemovedError, NoAnswerError, OptionError
-from pyumad.sim import Simulation
+from pyumad.sim import Server, Simulation, mads
+from pyumad.wire import Method, NodeInfo, NodeRecord, PathRecord, Record, bits
 from tests.sim.raw_port import RawPort, general
 
 SEND = 3
@@ -203,3 +204,59 @@ def test_a_large_table_survives_a_bad_fabric(rmpp, seed):
     with pyumad.open(sim=simulation, rmpp=rmpp) as port:
         assert [bytes(node) for node in port.sa.nodes()] == clean
     assert len(clean) == 702
+
+
+def test_an_attribute_is_chosen_by_its_class_as_well_as_its_number(ib_fabric, ib_port):
+    assert NodeInfo.ATTRIBUTE == NodeRecord.ATTRIBUTE
+    ib_fabric.faults.drop(mads(NodeInfo, method=Method.GET, dlid=2), count=None)
+    assert ib_port.sa.get(NodeRecord, lid=2).description == "gpu1"
+    assert ib_port.smp.get(NodeInfo, 3).node_guid == 0x100004
+    with pytest.raises(NoAnswerError):
+        ib_port.smp.get(NodeInfo, 2)
+
+
+def test_a_users_own_attribute_can_be_chosen(ib_fabric, ib_port):
+    class Reading(Record, attribute=NodeInfo.ATTRIBUTE):
+        value: int = bits(32)
+
+    fault = ib_fabric.faults.drop(mads(Reading), count=None)
+    ib_port.smp.get(NodeInfo, 2)
+    with ib_port.register(0x09) as agent:
+        agent.send(2, Method.SEND, Reading.ATTRIBUTE, bytes(Reading(value=1)))
+    assert fault.hits == 1
+
+
+@pytest.mark.parametrize(
+    ("call", "advice"),
+    [
+        (lambda sim: sim.faults.drop(PathRecord), r"mads\(PathRecord\)"),
+        (lambda sim: sim.faults.duplicate(mads), r"mads\(PathRecord\)"),
+        (lambda sim: sim.faults.drop(2), "2 is not a function"),
+        (lambda sim: sim.faults.drop(count=1.5), "count cannot be 1.5"),
+        (lambda sim: sim.faults.delay(mads()), "number of seconds"),
+        (lambda sim: sim.faults.corrupt(change=b"x"), "writes to a Mad"),
+        (lambda sim: sim.faults.impair(loss="5%"), "a fraction from 0 to 1"),
+        (lambda sim: sim.advance("1"), "number of seconds"),
+        (lambda sim: sim.tap([]).__enter__(), "frames.append"),
+        (lambda sim: sim.set_pma_capabilities("gpu1", "extended"), "PmaCapability"),
+        (lambda sim: sim.probe("gpu1", 5, "gpu2", 6), "the `qp` of gpu1's connection"),
+        (lambda sim: mads("PathRecord"), "a record's class"),
+        (lambda sim: mads(method="get"), "Method.GET"),
+        (lambda sim: mads(dlid="gpu1"), "takes a LID"),
+        (lambda sim: Server("demo"), r'Simulation\("demo"\)'),
+    ],
+)
+def test_a_wrong_argument_is_refused_at_once_with_what_to_give(ib_fabric, call, advice):
+    with pytest.raises(OptionError, match=advice):
+        call(ib_fabric)
+
+
+def test_a_repr_tells_the_state(pair):
+    fault = pair.faults.drop(count=2)
+    pair.send(1)
+    pair.simulation.advance(2.5)
+    assert repr(pair.simulation) == "<Simulation of 12 nodes, seed 0, at 2.5 s>"
+    assert repr(pair.faults).startswith("<Faults: 1 scripted, loss=0.0,")
+    assert repr(fault) == "<Fault, active, hits: 1>"
+    fault.cancel()
+    assert repr(fault) == "<Fault, over, hits: 1>"

@@ -36,6 +36,12 @@ def listed(simulation):
         return {node.description for node in port.sa.nodes()}
 
 
+def bad_link(simulation):
+    with pyumad.open(sim=simulation) as port:
+        (link,) = (link for link in port.discover().links if link.degraded)
+    return link
+
+
 def lids(simulation):
     return [simulation._end_port(node).lid for node in "abs"]
 
@@ -121,6 +127,7 @@ def test_a_preset_may_be_typed_loosely(spec):
         ("fat-tree:0", OptionError, "1 to 40,000 hosts"),
         ("no/such.topo", TopologyFileError, "no/such.topo"),
         (Fabric(), TopologyError, "no ports"),
+        (648, OptionError, "cannot simulate 648: give demo"),
     ],
 )
 def test_a_bad_spec_says_what_is_wrong(spec, error, message):
@@ -193,11 +200,17 @@ def test_a_switch_can_be_the_host(demo):
         (lambda demo: demo.cut("leaf1"), OptionError, "which of its ports"),
         (lambda demo: demo.cut("leaf1", 8), OptionError, "no cable"),
         (lambda demo: demo.cut("leaf1", 9), UnknownNodeError, "1 to 8"),
+        (lambda demo: demo.cut("leaf1", "5"), OptionError, "by its number"),
+        (lambda demo: demo.cut(("leaf1", 5)), OptionError, "description"),
+        (lambda demo: demo.kill(None), OptionError, "description"),
+        (lambda demo: demo.cut(bad_link(demo), 7), OptionError, "a port already"),
+        (lambda demo: demo.start_sm("gpu9"), UnknownNodeError, "gpu9"),
     ],
 )
 def test_a_wrong_name_or_port_says_so(demo, call, error, message):
     with pytest.raises(error, match=message):
         call(demo)
+    assert len(listed(demo)) == 12
 
 
 # Faults, and the SM
@@ -229,6 +242,30 @@ def test_a_slow_link_is_still_slow_after_it_is_restored(demo):
     demo.restore("spine2", 2)
     with pyumad.open(sim=demo) as port:
         assert port.smp.get(PortInfo, DirectedRoute([1, 6]), modifier=2).link_speed_ext_active == 2
+
+
+@pytest.mark.parametrize("choose", [lambda link: link, lambda link: link.a, lambda link: link.b])
+def test_a_discovered_link_or_either_end_names_its_cable(demo, choose):
+    link = bad_link(demo)
+    with pyumad.open(sim=demo) as port:
+        before = set(port.discover().links)
+        demo.cut(choose(link))
+        assert before - set(port.discover().links) == {link}
+        demo.restore(choose(link))
+        assert set(port.discover().links) == before
+
+
+def test_a_discovered_node_or_port_can_be_broken(demo):
+    with pyumad.open(sim=demo) as port:
+        found = port.discover()
+        demo.set_counters(found.node("spine1").port(2), rcv_errors=7)
+        demo.set_counters(found.node("leaf1"), 3, rcv_errors=8)
+        troubled = port.counters(found).troubled()
+    errors = {(r.port.node.name, r.port.number): r.rcv_errors for r in troubled}
+    assert errors == {("spine1", 2): 7, ("leaf1", 3): 8, ("leaf2", 6): 0}
+    demo.kill(found.node("gpu1"))
+    demo.unplug(found.port("gpu2"))
+    assert listed(demo) == {*HOSTS, *SWITCHES} - {"gpu1", "gpu2"}
 
 
 def test_a_dead_node_keeps_its_links_but_neither_answers_nor_forwards(demo):
@@ -292,4 +329,4 @@ def test_many_faults_at_once_cost_one_sweep(demo):
     for host in HOSTS[1:]:
         demo.kill(host)
     assert listed(demo) == {"login", *SWITCHES}
-    assert demo._manager.subnet.sweeps == 2
+    assert demo._managers.running[0].subnet.sweeps == 2

@@ -201,7 +201,7 @@ def test_no_lid_above_the_top_of_the_table_is_forwarded(port):
 def test_a_fabric_can_be_brought_up_by_smps_alone():
     simulation = Simulation(pair(enhanced=True), sm=False)
     with pyumad.open(sim=simulation) as port:
-        assert (port.local.state, port.local.lid, port.local.sm_lid) == (PortState.INIT, 0, 0)
+        assert (port.local.state, port.local.lid, port.local.sm_lid) == (PortState.INIT, None, None)
         for lid, target in enumerate([DirectedRoute(), B, S], 21):
             change(port, target, lid=lid, sm_lid=21, gid_prefix=0xFEC0 << 48)
         port.smp.set(port.smp.get(wire.SwitchInfo, S).replace(linear_fdb_top=23), S)
@@ -293,7 +293,7 @@ def test_client_reregister_reaches_the_host_and_is_not_stored(simulation, port):
         def changed(self, *, reregister=False):
             self.append(reregister)
 
-    simulation._attach(simulation._end_port("b"), host := Host([None]))
+    host = simulation._end_port("b").host = Host([None])
     assert change(port, B, client_reregister=True).client_reregister
     assert not change(port, B).client_reregister
     assert host == [None, True, False]

@@ -5,18 +5,17 @@ import re
 import shutil
 import subprocess
 import sys
+from inspect import signature
 
 import pytest
 
-from pyumad import Method, Record, bits
-from pyumad.errors import NoAnswerError
-from pyumad.testing import mads
-from pyumad.wire import NodeInfo, NodeRecord
+from pyumad import aio, testing
+from pyumad.errors import OptionError
 from tests.rigs.ibsim import PYUMAD, ROOT
 
 FAILING = """
 import pytest
-from pyumad.testing import mads
+from pyumad.sim import mads
 from pyumad.wire import PathRecord
 
 @pytest.mark.ib_fabric(seed=41)
@@ -104,7 +103,7 @@ def test_misspelt(ib_port):
 def test_on_a_device_the_example_runs_but_for_what_injects_faults(project):
     example = (ROOT / "examples/test_fabric.py").read_text()
     device = [*PYUMAD, "sim", "run", "fat-tree:8", "--"]
-    assert "1 passed, 5 skipped" in project(example, "--ib-device", "auto", under=device)
+    assert "1 passed, 6 skipped" in project(example, "--ib-device", "auto", under=device)
 
 
 def test_on_a_device_a_failure_shows_the_captured_ladder(project):
@@ -114,24 +113,27 @@ def test_on_a_device_a_failure_shows_the_captured_ladder(project):
     assert re.search(r"the real device sim0:1\n.*Get PathRecord.*GetResp PathRecord", out, re.S)
 
 
-def test_an_attribute_is_chosen_by_its_class_as_well_as_its_number(ib_fabric, ib_port):
-    assert NodeInfo.ATTRIBUTE == NodeRecord.ATTRIBUTE
-    ib_fabric.faults.drop(mads(NodeInfo, method=Method.GET, dlid=2), count=None)
-    assert ib_port.sa.get(NodeRecord, lid=2).description == "gpu1"
-    assert ib_port.smp.get(NodeInfo, 3).node_guid == 0x100004
-    with pytest.raises(NoAnswerError):
-        ib_port.smp.get(NodeInfo, 2)
+@pytest.mark.parametrize("option", [{"sim_host": "gpu1"}, {"sim": "routed"}, {"ca": "sim0"}])
+def test_ib_open_says_how_to_name_a_host(ib_open, option):
+    with pytest.raises(OptionError, match=r'name a host as in ib_open\("gpu1"\)'):
+        ib_open(**option)
 
 
-def test_a_users_own_attribute_can_be_chosen(ib_fabric, ib_port):
-    class Reading(Record, attribute=NodeInfo.ATTRIBUTE):
-        value: int = bits(32)
+def test_ib_run_says_that_it_takes_no_list(ib_run):
+    with pytest.raises(OptionError, match="a word for each argument"):
+        ib_run(["ibstat", "-l"])
 
-    fault = ib_fabric.faults.drop(mads(Reading), count=None)
-    ib_port.smp.get(NodeInfo, 2)
-    with ib_port.register(0x09) as agent:
-        agent.send(2, Method.SEND, Reading.ATTRIBUTE, bytes(Reading(value=1)))
-    assert fault.hits == 1
+
+def test_a_discovered_node_names_a_host(ib_port, ib_open, ib_run):
+    node = ib_port.discover().node("gpu3")
+    assert ib_open(node).local.description == "gpu3"
+    assert ib_run("cat", "/sys/class/infiniband/sim0/node_desc", host=node).stdout == "gpu3\n"
+
+
+def test_each_fixtures_type_is_public():
+    given = testing.ib_open, testing.ib_run, testing.ib_target
+    assert [signature(each).return_annotation for each in given] == testing.__all__
+    assert testing.Target.__annotations__.keys() <= signature(aio.open).parameters.keys()
 
 
 def test_a_program_with_its_own_environment_is_still_on_the_fabric(ib_fabric, ib_run):

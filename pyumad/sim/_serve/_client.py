@@ -12,7 +12,7 @@ from dataclasses import replace
 from math import ceil
 
 from pyumad import errors
-from pyumad.errors import AccessError, DeviceRemovedError, NoPortError, PortError
+from pyumad.errors import AccessError, DeviceRemovedError, NoPortError, OptionError, PortError
 from pyumad.sim._serve._packets import Packet, get, put, put_mad
 from pyumad.sim._serve._protocol import AGENT, HEADER_SIZE, REGISTER2, Call
 from pyumad.transport._base import Transport
@@ -30,7 +30,9 @@ _LONGEST_POLL = 3600.0
 class Connection:
     """The calls of one client. A server that has gone raises DeviceRemovedError."""
 
-    def __init__(self, path: str | os.PathLike[str], host: str | int | GID | None) -> None:
+    def __init__(self, path: str | os.PathLike[str], host: str | int | None) -> None:
+        if not isinstance(host, str | int | GID | None):
+            raise OptionError(f"name a served host by LID, GUID, GID or description, not {host!r}")
         self.path = os.fspath(path)
         self.host = b"" if host is None else os.fsencode(str(host))
         self._link = socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET)
@@ -93,7 +95,7 @@ class Connection:
 
 class ServedUmad(Transport):
     def __init__(
-        self, path: str | os.PathLike[str], host: str | int | GID | None, port: int | None
+        self, path: str | os.PathLike[str], host: str | int | None, port: int | None
     ) -> None:
         with ExitStack() as stack:
             self._server = server = stack.enter_context(closing(Connection(path, host)))

@@ -86,9 +86,7 @@ def _children() -> set[int]:
     children = set()
     for pid in filter(str.isdigit, os.listdir("/proc")):
         with suppress(OSError, IndexError):  # it has just gone
-            if (
-                int(Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].split()[1])
-                == os.getpid()
-            ):
+            parent = Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].split()[1]
+            if int(parent) == os.getpid():
                 children.add(int(pid))
     return children

@@ -5,11 +5,10 @@ from collections.abc import Mapping
 from importlib.util import find_spec
 
 from pyumad.errors import NoPortError
-from pyumad.wire import GID
 
 
 def environment(
-    path: str, host: str | int | GID | None, base: Mapping[str, str] | None = None
+    path: str | os.PathLike[str], host: str | int | None, base: Mapping[str, str] | None = None
 ) -> dict[str, str]:
     spec = find_spec(f"{__package__}._preload")
     if spec is None or spec.origin is None:
@@ -20,9 +19,7 @@ def environment(
     variables["PYUMAD_SIM_SOCKET"] = os.path.abspath(path)
     variables["PYUMAD_SIM_HOST"] = "" if host is None else str(host)
     variables.setdefault("PATH", os.defpath)
-    _append(
-        variables, "PATH", "/usr/sbin"
-    )  # where the stock tools are, off an ordinary user's PATH
+    _append(variables, "PATH", "/usr/sbin")  # the stock tools are off an ordinary user's PATH
     if " " in library:  # which would split LD_PRELOAD
         folder, library = os.path.split(library)
         _append(variables, "LD_LIBRARY_PATH", folder)

@@ -18,6 +18,7 @@ from pyumad.sim._serve._protocol import (
     AGENT,
     FILE_ADDRESS,
     HEADER_SIZE,
+    ISSM_BIT,
     OLD_HEADER_SIZE,
     REGISTER,
     REGISTER2,
@@ -41,11 +42,13 @@ def refuse(code: int) -> NoReturn:
 class DeviceFile:
     """Our end of the socket that stands for an open file. `theirs` is for the client."""
 
+    _KIND_BIT = 0
+
     def __init__(
         self, layer: MadLayer, events: select.epoll, forget: Callable[["DeviceFile"], object]
     ) -> None:
         self._layer, self._events, self._forget = layer, events, forget
-        self.token = int.from_bytes(os.urandom(8))
+        self.token = int.from_bytes(os.urandom(8)) & ~ISSM_BIT | self._KIND_BIT
         self._link, self.theirs = socket.socketpair(socket.AF_UNIX, socket.SOCK_SEQPACKET)
         self._link.setblocking(False)
         self.descriptor = self._link.fileno()
@@ -82,6 +85,8 @@ class DeviceFile:
 
 class IssmFile(DeviceFile):
     """While it is open, the port says that an SM runs on it."""
+
+    _KIND_BIT = ISSM_BIT
 
     def __init__(
         self, layer: MadLayer, events: select.epoll, forget: Callable[[DeviceFile], object]
@@ -126,7 +131,7 @@ class UmadFile(DeviceFile):
             return 0, AGENT.pack(agent)
         elif call == Call.REGISTER_AGENT2 and len(argument) == REGISTER2.size:
             agent, qpn, number, version, flags, mask, oui, rmpp = REGISTER2.unpack(argument)
-            if flags & ~_USER_RMPP:
+            if flags & ~_USER_RMPP and qpn <= 1:
                 supported = REGISTER2.pack(agent, qpn, number, version, _USER_RMPP, mask, oui, rmpp)
                 return errno.EINVAL, supported
             first = not self._used
@@ -147,8 +152,12 @@ class UmadFile(DeviceFile):
         self, qpn: int, number: int, version: int, mask: bytes, oui: int, rmpp: int, flags: int
     ) -> int:
         free = next((n for n in range(MAX_AGENTS) if n not in self._agents), None)
+        if qpn > 1:
+            refuse(errno.EINVAL)
         if free is None:
             refuse(errno.ENOMEM)
+        if number and oui >> 24:  # even in a class that has no use for it
+            refuse(errno.EINVAL)
         if number:
             bits = int.from_bytes(mask, sys.byteorder)
             methods = frozenset(method for method in range(8 * len(mask)) if bits >> method & 1)

@@ -12,6 +12,10 @@ from posix.unistd cimport close
 
 from pyumad.wire._mad cimport HEADER_SIZE, Mad, Outcome, new_mad
 
+from pyumad.wire._mad import GSI_QKEY
+
+cdef uint32_t QKEY = GSI_QKEY
+
 
 cdef extern from "packet.h" nogil:
     enum: PACKET_INLINE
@@ -76,7 +80,7 @@ cdef class Packet:
         # A program may leave anything in the bits that the wire has no room for.
         mad._agent, mad._timeout_ms = header.id, header.timeout_ms
         mad._outcome = Outcome.TIMED_OUT if header.status else Outcome.MESSAGE
-        mad.peer.qpn, mad.peer.qkey = ntohl(header.qpn) & 0xFFFFFF, 0x80010000
+        mad.peer.qpn, mad.peer.qkey = ntohl(header.qpn) & 0xFFFFFF, QKEY
         mad.peer.lid, mad.peer.sl = ntohs(header.lid), header.sl & 0xF
         mad.peer.path_bits, mad.peer.pkey_index = header.path_bits & 0x7F, header.pkey_index
         if header.grh_present:

@@ -26,6 +26,7 @@ from struct import Struct
 
 HEADER_SIZE, OLD_HEADER_SIZE = 64, 56  # umad's, with and without a P_Key index
 FILE_ADDRESS = "\0pyumad-sim-{:016x}"
+ISSM_BIT = 1  # of a token: the file cannot be read
 
 # struct ib_user_mad_reg_req and ib_user_mad_reg_req2
 REGISTER = Struct("=I16s3B3sBx")

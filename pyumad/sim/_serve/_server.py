@@ -9,24 +9,23 @@ import threading
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack, suppress
 from functools import partial
-from math import inf
 from pathlib import Path
 from typing import Self
 
 from pyumad.errors import Error, NoPortError, OptionError
+from pyumad.fabric import NodeName
 from pyumad.sim._clock import Bell
 from pyumad.sim._hardware import Node, Port
 from pyumad.sim._serve._environment import environment
 from pyumad.sim._serve._files import DeviceFile, IssmFile, UmadFile, refuse
 from pyumad.sim._serve._packets import Packet, get, put
 from pyumad.sim._serve._protocol import Call
-from pyumad.sim._serve._sysfs import HostFiles, end_ports
-from pyumad.sim._simulation import Name, Simulation
+from pyumad.sim._serve._sysfs import HostFiles
+from pyumad.sim._simulation import Simulation
 
 MAX_OPEN_FILES = 256  # for each process
 _LONGEST_PATH = 107
 _LONGEST_NAME = 256
-_LONGEST_POLL = 3600.0
 _ACCEPT_AGAIN = 0.1
 _TURNS, _PAUSE = 64, 0.01  # of a run of calls, and the seconds that end one
 
@@ -49,7 +48,11 @@ class Server:
     open. While it runs, the simulation's time passes at real speed.
     """
 
-    def __init__(self, simulation: Simulation, path: str | os.PathLike[str] | None = None) -> None:
+    def __init__(
+        self, simulation: Simulation, *, path: str | os.PathLike[str] | None = None
+    ) -> None:
+        if not isinstance(simulation, Simulation):
+            raise OptionError(f'give a Simulation, such as Simulation("demo"), not {simulation!r}')
         self._simulation = simulation
         self._clock = simulation._clock
         self._bell = Bell()
@@ -72,12 +75,12 @@ class Server:
             self._stack = stack.pop_all()
 
     def environment(
-        self, host: Name | None = None, *, base: Mapping[str, str] | None = None
+        self, host: NodeName | None = None, *, base: Mapping[str, str] | None = None
     ) -> dict[str, str]:
         """`base`, or this process's environment, changed so that a program is on `host`."""
         with self._clock.lock:
-            self._simulation._end_port(host)
-        return environment(self.path, host, base)
+            guid = self._simulation._end_port(host).guid
+        return environment(self.path, host if isinstance(host, str | int | None) else guid, base)
 
     def close(self) -> None:
         """Stop. To its clients, their adapters have been unplugged."""
@@ -94,6 +97,9 @@ class Server:
                 client.link.close()
             self._clock.forget(self._bell)
 
+    def __repr__(self) -> str:
+        return f"<Server at {self.path}{', closed' if self._stopping else ''}>"
+
     def __enter__(self) -> Self:
         return self
 
@@ -107,8 +113,8 @@ class Server:
                 with clock.lock:
                     if self._stopping:
                         return
-                    seconds = clock.doze(self._bell, inf, False)
-                self._take_turns(max(0, min(seconds, _LONGEST_POLL)))
+                    seconds = clock.nap(self._bell)
+                self._take_turns(seconds)
             except Exception:  # a fault of ours that one client sets off must not end the others
                 import logging
 
@@ -226,13 +232,13 @@ class Server:
 
     def _open(self, client: _Client, packet: Packet) -> DeviceFile:
         node = self._port(client, packet.payload).node
-        ports = end_ports(node)
+        ports = node.end_ports
         if packet.value >= len(ports) or not node.plugged:
             refuse(errno.ENOENT)
         client.files = [file for file in client.files if not file.closed]
         if len(client.files) >= MAX_OPEN_FILES:
             refuse(errno.EMFILE)
-        layer = self._simulation._layer(ports[packet.value])
+        layer = self._simulation._network.layer(ports[packet.value])
         file = _FILE_KINDS[packet.code](layer, self._events, self._forget)
         self._files[file.token], self._handlers[file.descriptor] = file, file.ready
         client.files.append(file)

@@ -18,11 +18,6 @@ _PHYSICAL_STATES = {
 }
 
 
-def end_ports(node: Node) -> list[Port]:
-    """The ports that have a umadN, in the order of N."""
-    return [node.ports[0]] if node.is_switch else list(node.ports.values())
-
-
 class HostFiles:
     """A folder that stands for `/`, with a host's part of /sys/class and /dev in it."""
 
@@ -37,7 +32,7 @@ class HostFiles:
         node = self._node
         state = node.plugged and [
             (p.state, p.lid, p.lmc, p.active, p.disabled, p.settings, p.pkeys, p.aliases)
-            for p in end_ports(node)
+            for p in node.end_ports
         ]
         if state == self._shown:
             return
@@ -77,7 +72,7 @@ def _files(node: Node) -> Iterator[tuple[str, str]]:
     yield f"{adapter}/hca_type", "pyumad"
     yield f"{adapter}/fw_ver", "1.0.0"
     yield f"{adapter}/hw_rev", "0"
-    for index, port in enumerate(end_ports(node)):
+    for index, port in enumerate(node.end_ports):
         for device in f"umad{index}", f"issm{index}":
             yield f"dev/infiniband/{device}", ""
             yield f"{umads}/{device}/ibdev", CA_NAME

@@ -9,6 +9,7 @@
 #include <limits.h>
 #include <poll.h>
 #include <pthread.h>
+#include <rdma/ib_user_mad.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -19,7 +20,9 @@
 
 #define FILE_ADDRESS "\0pyumad-sim-"
 #define MAD_SIZE 256
+#define SMALLEST_HEADER 56
 #define LARGEST_HEADER 64
+#define ISSM_BIT 1
 #define ISSM_RETRY_MS 50
 
 struct reply {
@@ -212,6 +215,9 @@ int sim_ioctl(uint64_t token, unsigned number, void *argument, size_t size)
 	result = call((struct prefix){ SIM_IOCTL + number, size, token }, argument, &reply, EPIPE);
 	if (size)
 		memcpy(argument, reply.payload, MIN(size, reply.prefix.size));
+	/* A removed device has no agents left to unregister. */
+	if (result && errno == EPIPE && number == _IOC_NR(IB_USER_MAD_UNREGISTER_AGENT))
+		return fail(EINVAL);
 	return result;
 }
 
@@ -248,11 +254,13 @@ static ssize_t take(int from, char *buffer, size_t room)
 	return whole ? (ssize_t)prefix.size : fail(EIO);
 }
 
-ssize_t sim_read(int fd, void *buffer, size_t room)
+ssize_t sim_read(int fd, uint64_t token, void *buffer, size_t room)
 {
 	struct pollfd file = { .fd = fd, .events = POLLIN };
 	int before = errno, timeout = 0;
 
+	if (token & ISSM_BIT || room < SMALLEST_HEADER)
+		return fail(EINVAL);
 	for (;; timeout = -1) {
 		if (poll(&file, 1, timeout) < 0)
 			return -1;

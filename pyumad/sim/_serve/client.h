@@ -24,4 +24,4 @@ int sim_look(char *root, size_t room);
 int sim_open(int call, unsigned index, int flags);
 int sim_ioctl(uint64_t token, unsigned number, void *argument, size_t size);
 ssize_t sim_write(uint64_t token, const void *buffer, size_t size);
-ssize_t sim_read(int fd, void *buffer, size_t room);
+ssize_t sim_read(int fd, uint64_t token, void *buffer, size_t room);

@@ -145,7 +145,9 @@ REPLACE(ssize_t, read, (int fd, void *buffer, size_t room))
 {
 	uint64_t token;
 
-	return sim_token(fd, &token) ? sim_read(fd, buffer, room) : NEXT(read)(fd, buffer, room);
+	if (sim_token(fd, &token))
+		return sim_read(fd, token, buffer, room);
+	return NEXT(read)(fd, buffer, room);
 }
 
 REPLACE(ssize_t, __read_chk, (int fd, void *buffer, size_t room, size_t size))
