@@ -13,7 +13,7 @@ async def agent(port: pyumad.AsyncPort) -> None:
     async with port.sa.subscribe("gid_out_of_service") as events:
         print(f"{port.local}: watching", flush=True)
         async for event in events:
-            print(f"{port.local}: {event.details.gid} has gone", flush=True)
+            print(f"{port.local}: {event}", flush=True)
 
 
 pyumad.agent.watch(agent, sim=sys.argv[1] if sys.argv[1:] else None)

@@ -19,14 +19,11 @@ class Ports(NamedTuple):
         its = {local.port_guid, local.ca.lower(), f"{local.ca.lower()}:{local.port}"}
         return not self.names or bool(self.names & its)
 
-    def overlap(self, other: "Ports") -> bool:
-        """As far as the names alone tell: a GUID may yet be that of an adapter's port."""
-        if not (self.names and other.names):
-            return True
-        return bool(self._with_adapters() & other.names or other._with_adapters() & self.names)
-
-    def _with_adapters(self) -> frozenset[GUID | str]:
-        return self.names | {name.partition(":")[0] for name in self.names if isinstance(name, str)}
+    @property
+    def wholes(self) -> set[GUID | str | None]:
+        """Each name that covers one of these: itself, its adapter's, and None for every port."""
+        adapters = {name.partition(":")[0] for name in self.names if isinstance(name, str)}
+        return {None, *self.names, *adapters}
 
 
 def port_name(given: object) -> GUID | str:

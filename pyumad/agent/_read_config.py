@@ -1,7 +1,6 @@
 """Reading the stock agent's configuration. docs/agents.md gives the format."""
 
 import os
-from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
@@ -68,13 +67,17 @@ def _config(home: Path, table: Mapping[str, Any]) -> Config:
 
 
 def _repeats(entries: Mapping[str, Group | Service]) -> Iterator[tuple[str, str]]:
-    alike: dict[object, list[str]] = defaultdict(list)
+    """Two entries meet where a name of either covers one of the other. A GUID may hide more."""
+    named: dict[object, str] = {}  # the first entry for each key and name
+    touched: dict[object, str] = {}
     for place, entry in entries.items():
-        for earlier in alike[entry.key]:
-            if entry.ports.overlap(entries[earlier].ports):
-                yield place, f"{earlier} is for {entry} too, on the same ports"
-                break
-        alike[entry.key].append(place)
+        names = [(entry.key, name) for name in entry.ports.names or [None]]
+        wholes = [(entry.key, name) for name in entry.ports.wholes]
+        if earlier := {*map(touched.get, names), *map(named.get, wholes)} - {None}:
+            yield place, f"{min(map(str, earlier))} is for {entry} too, on the same ports"
+        for firsts, marks in (named, names), (touched, wholes):
+            for mark in marks:
+                firsts.setdefault(mark, place)
 
 
 def _section(
@@ -219,11 +222,10 @@ def _one_of(literal: object, given: Any) -> str:
 
 
 def _seconds(given: Any) -> float:
-    if type(given) not in (int, float) or not 0.1 <= given <= _MAX_SECONDS:
-        raise ValueError(
-            f"it takes a number of seconds, 0.1 to {_MAX_SECONDS:,}, without quotes, not {given!r}"
-        )
-    return float(given)
+    with suppress(ValueError):
+        if 0.1 <= (seconds := float(_scalar(given))) <= _MAX_SECONDS:
+            return seconds
+    raise ValueError(f"it takes a number of seconds, 0.1 to {_MAX_SECONDS:,}, not {given!r}")
 
 
 def _text(given: Any) -> str:

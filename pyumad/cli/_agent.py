@@ -14,6 +14,7 @@ from pyumad.errors import AccessError, NoPortError, OptionError
 from pyumad.wire._names import printable
 
 _CONFIG = "/etc/pyumad/agent.toml"
+_FILE = click.Path(readable=False)  # checks nothing, but has shells complete the name
 
 
 def _serving_options(function: F) -> F:
@@ -25,7 +26,12 @@ def _serving_options(function: F) -> F:
         help="For the record of what is held. [default: /run/pyumad; with --sim, a temporary one]",
     )(function)
     return click.option(
-        "--config", metavar="FILE", default=_CONFIG, show_default=True, help="What to hold."
+        "--config",
+        metavar="FILE",
+        type=_FILE,
+        default=_CONFIG,
+        show_default=True,
+        help="What to hold.",
     )(function)
 
 
@@ -68,7 +74,7 @@ def _watch(settings: Settings, rescan: float | None, config: str, runtime_dir: P
 
 
 @command.command("check")
-@click.argument("file", default=_CONFIG)
+@click.argument("file", type=_FILE, default=_CONFIG)
 @common_options()
 @pass_settings
 def _check(settings: Settings, file: str) -> None:

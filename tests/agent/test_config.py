@@ -1,4 +1,5 @@
 import os
+import re
 import threading
 from contextlib import suppress
 from pathlib import Path
@@ -42,6 +43,11 @@ def test_a_file_saved_on_windows_means_the_same(path):
     assert load(path) == clean
 
 
+def test_a_number_in_quotes_means_the_same(path):
+    clean = read(path, EVERY_KEY)
+    assert read(path, re.sub(r"(?m)= (\d[\w.]*)$", r'= "\1"', EVERY_KEY)) == clean
+
+
 def test_a_policy_may_be_a_file_beside_it(path):
     path.with_name("site.toml").write_text("[[rule]]\nsl = 3\n")
     assert read(path, 'policy = "site.toml"').policy == Policy([Rule(sl=3)])
@@ -72,6 +78,9 @@ def test_a_policy_may_be_a_file_beside_it(path):
         (GROUP + 'create = true\nfit = "al"', "group[1].fit", '"all"'),
         (GROUP + "verify_interval = 1", "group[1].verify_interval", "above the first section"),
         (f'{GROUP}ports = "a:1"\n{GROUP}ports = "a"', "group[2]", "on the same ports"),
+        (f'{GROUP}ports = "a"\n{GROUP}ports = "a:1"', "group[2]", "on the same ports"),
+        (f'{GROUP}ports = "a"\n{GROUP}', "group[2]", "on the same ports"),
+        (f"{GROUP}{GROUP}ports = 0x10000", "group[2]", "on the same ports"),
         (GROUP + "ports = true", "group[1].ports", "a port GUID or a name"),
         (GROUP + "ports = 1", "group[1].ports", "a port GUID or a name"),
         (GROUP + "ports = []", "group[1].ports", "empty"),

@@ -240,7 +240,7 @@ def test_the_example_reports_a_host_that_leaves_and_ends_quietly(sim, observer, 
             assert "watching" in agent.stdout.readline()
             assert len(observer.sa.services()) == 1
             sim.unplug("gpu1")
-            assert f"{GPU1} has gone" in agent.stdout.readline()
+            assert re.search(f"gid_out_of_service.*{GPU1}", agent.stdout.readline())
         finally:
             agent.send_signal(number)
         assert (agent.wait(), agent.stderr.read(), len(observer.sa.services())) == (0, "", 0)
