@@ -86,7 +86,7 @@ class Network:
 
     def answer(self, port: Port, request: Frame, status: int = 0) -> None:
         """Send a request's MAD, as it now is, back as its GetResp."""
-        port, mad = port.end_port, request.mad
+        port, mad, grh = port.end_port, request.mad, request.grh
         if request.destination_qpn == GSI_QP:
             pkey = port.pkeys[port.pkey_index(request.pkey) or 0]
         else:
@@ -102,7 +102,7 @@ class Network:
             request.sl,
             pkey,
             request.qkey,
-            request.grh and request.grh.reversed(),
+            grh and replace(grh, sgid=grh.dgid, dgid=grh.sgid, hop_limit=255),
         )
         self.transmit(port, frame)
 

@@ -113,11 +113,6 @@ def blueprint(spec: Spec) -> Blueprint:
         return Blueprint(spec)
     if not isinstance(spec, str | os.PathLike):
         raise OptionError(f"cannot simulate {spec!r}: give {_CHOICES}, or a Fabric")
-    if is_served(spec):
-        raise OptionError(
-            f"{os.fspath(spec)} is the socket of a fabric that is running already: "
-            f"to start another, give {_CHOICES}"
-        )
     if isinstance(spec, str):
         name, colon, argument = spec.strip().lower().replace("_", "-").partition(":")
         for usage, preset in _PRESETS.items():
@@ -127,6 +122,11 @@ def blueprint(spec: Spec) -> Blueprint:
                 return preset()
         if not os.path.lexists(spec) and os.sep not in spec:
             raise OptionError(f"there is no simulated fabric {spec!r}: give {_CHOICES}")
+    if is_served(spec):
+        raise OptionError(
+            f"{os.fspath(spec)} is the socket of a fabric that is running already: "
+            f"to start another, give {_CHOICES}"
+        )
     loaded = fabric.load(spec)
     for failure in loaded.failures:
         if failure.cause == "cut":

@@ -1,6 +1,6 @@
 """The GRH, as simulated frames and captured packets both carry it."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from pyumad.wire._values import GID
 
@@ -14,6 +14,3 @@ class GRH:
     hop_limit: int = 255
     traffic_class: int = 0
     flow_label: int = 0
-
-    def reversed(self) -> "GRH":
-        return replace(self, sgid=self.dgid, dgid=self.sgid, hop_limit=255)
