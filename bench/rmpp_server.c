@@ -63,8 +63,8 @@ static void serve_with_kmod(const char *device, size_t size)
 {
 	struct pyumad_rmpp_setup setup = {
 		.total_bytes = 1 << 28, .message_size = 1 << 28, .open_transfers = 1024,
-		.remembered = 8192, .abi_version = PYUMAD_RMPP_ABI_VERSION, .window = 64,
-		.min_response_ms = 2000, .max_response_ms = 2000, .retries = 3,
+		.finished_transfers = 8192, .abi_version = PYUMAD_RMPP_ABI_VERSION, .window = 64,
+		.min_ack_wait_ms = 2000, .max_ack_wait_ms = 2000, .retries = 3,
 	};
 	struct pyumad_rmpp_registration registration = {
 		.methods = { 1 << UMAD_METHOD_GET }, .oui = OUI,

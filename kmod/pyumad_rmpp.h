@@ -34,6 +34,7 @@ struct rmpp_port {
 struct rmpp_file {
 	struct rmpp_port *port;		/* NULL once the device is gone */
 	struct list_head node;
+	struct mem_cgroup *memcg;	/* the opener's */
 	struct mutex user_lock;		/* see above */
 	struct mutex lock;		/* see above */
 
@@ -89,6 +90,18 @@ struct rmpp_parcel {
 	u8 embedded[RMPP_MAD_SIZE];
 };
 
+static inline struct rmpp_peer rmpp_peer_of(const struct rmpp_origin *origin)
+{
+	struct rmpp_peer peer = {
+		.agent = origin->agent->id,
+		.qpn = origin->address.qpn,
+		.lid = origin->address.lid,
+	};
+
+	memcpy(peer.gid, origin->address.gid, sizeof(peer.gid));
+	return peer;
+}
+
 /* pyumad_rmpp_port.c */
 extern struct mutex rmpp_ports_lock;
 extern struct xarray rmpp_ports;	/* by minor number */
@@ -97,10 +110,17 @@ extern struct xarray rmpp_ports;	/* by minor number */
 extern const struct file_operations rmpp_fops;
 void rmpp_file_leave_port(struct rmpp_file *file);
 
-/* pyumad_rmpp_ring.c */
-struct rmpp_parcel *rmpp_parcel_alloc(const struct rmpp_origin *origin, u32 size);
-bool rmpp_parcel_grow(struct rmpp_parcel *parcel, u32 capacity);
+/* pyumad_rmpp_memory.c */
+void *rmpp_alloc(struct rmpp_file *file, size_t size);
+struct rmpp_parcel *rmpp_parcel_alloc(struct rmpp_file *file, const struct rmpp_origin *origin,
+				      u32 size);
+bool rmpp_parcel_grow(struct rmpp_file *file, struct rmpp_parcel *parcel, u32 capacity);
 void rmpp_parcel_free(struct rmpp_parcel *parcel);
+int rmpp_memory_init(struct rmpp_file *file);
+int rmpp_memory_map(struct rmpp_file *file, struct vm_area_struct *vma);
+void rmpp_memory_free(struct rmpp_file *file);
+
+/* pyumad_rmpp_ring.c */
 void rmpp_ring_init(struct rmpp_file *file);
 void rmpp_ring_complete(struct rmpp_file *file, struct rmpp_parcel *parcel,
 			u8 outcome, u8 status);
@@ -123,7 +143,10 @@ void rmpp_wire_forget(struct rmpp_agent *agent);
 extern const struct rmpp_ops rmpp_agent_ops;
 int rmpp_agent_register(struct rmpp_file *file, const struct pyumad_rmpp_registration *request);
 void rmpp_agent_unregister(struct rmpp_agent *agent);
-void rmpp_agent_submit(struct rmpp_file *file, u32 count);
+void rmpp_arm_timer(struct rmpp_file *file, u64 now);
 void rmpp_agent_expire(struct work_struct *timer);
+
+/* pyumad_rmpp_submit.c */
+void rmpp_submit(struct rmpp_file *file, u32 count);
 
 #endif

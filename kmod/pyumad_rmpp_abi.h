@@ -24,17 +24,17 @@ struct pyumad_rmpp_setup {
 	__u64 total_bytes;
 	__u32 message_size;
 	__u32 open_transfers;
-	__u32 remembered;
+	__u32 finished_transfers;
 	__u32 abi_version;
-	__u32 min_response_ms;
-	__u32 max_response_ms;
+	__u32 min_ack_wait_ms;
+	__u32 max_ack_wait_ms;
 	__u32 min_silence_ms;
 	__u32 total_time_ms;		/* 0: grows with the message */
 	__u16 window;
 	__u8 retries;
 	__u8 packet_lifetime;
 	__u8 return_lifetime;
-	__u8 resp_time_value;
+	__u8 response_time;
 	__u16 reserved;
 };
 

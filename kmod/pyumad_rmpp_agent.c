@@ -1,15 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /* MAD agents, and the host side of the state machine. */
-#include <linux/sched/signal.h>
-#include <linux/sizes.h>
 #include <linux/slab.h>
-#include <linux/uaccess.h>
 
 #include "pyumad_rmpp.h"
 
 #define MAX_AGENTS	32
-/* Copied in before the limits are applied, besides the message that passes this. */
-#define BURST_BYTES	SZ_1M
 /* Ids go round, so that a late completion is not taken for a new agent's. */
 #define AGENT_IDS	XA_LIMIT(0, U16_MAX)
 
@@ -18,30 +13,13 @@ static struct rmpp_parcel *parcel_of(const struct rmpp_message *message)
 	return container_of((struct rmpp_origin *)message->owner, struct rmpp_parcel, origin);
 }
 
-static struct rmpp_peer peer_of(const struct rmpp_origin *origin)
-{
-	struct rmpp_peer peer = {
-		.agent = origin->agent->id,
-		.qpn = origin->address.qpn,
-		.lid = origin->address.lid,
-	};
-
-	memcpy(peer.gid, origin->address.gid, sizeof(peer.gid));
-	return peer;
-}
-
 static struct rmpp_parcel *copy_of(const struct rmpp_origin *origin, const void *mad, u32 size)
 {
-	struct rmpp_parcel *parcel = rmpp_parcel_alloc(origin, size);
+	struct rmpp_parcel *parcel = rmpp_parcel_alloc(origin->agent->file, origin, size);
 
 	if (parcel)
 		memcpy(parcel->mad, mad, size);
 	return parcel;
-}
-
-static bool is_answer(const u8 *mad)
-{
-	return mad[RMPP_AT_METHOD] & RMPP_METHOD_RESPONSE;
 }
 
 /* Turn an answer into a report to whoever awaits it. */
@@ -57,12 +35,12 @@ static void report_on_request(struct rmpp_file *file, struct rmpp_parcel *answer
 
 static struct rmpp_transaction *on_alloc(struct rmpp_endpoint *ep)
 {
-	return kmalloc(sizeof(struct rmpp_transaction), RMPP_GFP);
+	return rmpp_alloc(ep->host, sizeof(struct rmpp_transaction));
 }
 
 static void on_free(struct rmpp_endpoint *ep, struct rmpp_transaction *t)
 {
-	kfree(t);
+	kvfree(t);
 }
 
 static bool on_begin(struct rmpp_endpoint *ep, struct rmpp_message *message,
@@ -72,13 +50,13 @@ static bool on_begin(struct rmpp_endpoint *ep, struct rmpp_message *message,
 
 	if (rmpp_ring_is_full(ep->host))
 		return false;
-	parcel = rmpp_parcel_alloc(first->owner, message->size);
+	parcel = rmpp_parcel_alloc(ep->host, first->owner, message->size);
 	if (!parcel)
 		return false;
 	message->mad = parcel->mad;
 	message->owner = &parcel->origin;
 
-	if (is_answer(first->mad) && !(first->mad[RMPP_AT_FLAGS] & RMPP_FLAG_LAST)) {
+	if (rmpp_is_response(first->mad) && !(first->mad[RMPP_AT_FLAGS] & RMPP_FLAG_LAST)) {
 		report = copy_of(first->owner, first->mad, IB_MGMT_MAD_HDR);
 		if (report)
 			report_on_request(ep->host, report, PYUMAD_RMPP_ANSWERING, 0);
@@ -91,7 +69,7 @@ static bool on_grow(struct rmpp_endpoint *ep, struct rmpp_message *message, u32 
 	struct rmpp_parcel *parcel = parcel_of(message);
 
 	/* Else each transfer that began in good time could add a whole message. */
-	if (rmpp_ring_is_full(ep->host) || !rmpp_parcel_grow(parcel, size))
+	if (rmpp_ring_is_full(ep->host) || !rmpp_parcel_grow(ep->host, parcel, size))
 		return false;
 	message->mad = parcel->mad;
 	return true;
@@ -110,7 +88,7 @@ static void on_received(struct rmpp_endpoint *ep, struct rmpp_message *message, 
 	parcel->size = message->size;
 	if (!status)
 		rmpp_ring_complete(ep->host, parcel, PYUMAD_RMPP_MESSAGE, 0);
-	else if (is_answer(parcel->mad))
+	else if (rmpp_is_response(parcel->mad))
 		report_on_request(ep->host, parcel, PYUMAD_RMPP_ABORTED, status);
 	else
 		rmpp_parcel_free(parcel);
@@ -142,7 +120,7 @@ const struct rmpp_ops rmpp_agent_ops = {
 
 /* Timers. They are never shorter than a tick, so the cheap clock will do. */
 
-static void arm_timer(struct rmpp_file *file, u64 now)
+void rmpp_arm_timer(struct rmpp_file *file, u64 now)
 {
 	if (file->ep.deadline >= file->timer_at)
 		return;
@@ -160,7 +138,7 @@ void rmpp_agent_expire(struct work_struct *timer)
 	now = ktime_get_coarse_ns();
 	file->timer_at = RMPP_NEVER;
 	rmpp_endpoint_expire(&file->ep, now);
-	arm_timer(file, now);
+	rmpp_arm_timer(file, now);
 	mutex_unlock(&file->lock);
 }
 
@@ -170,7 +148,7 @@ static void receive(struct rmpp_origin *from, u8 *mad)
 {
 	struct rmpp_message segment = { .mad = mad, .size = RMPP_MAD_SIZE, .owner = from };
 	struct rmpp_file *file = from->agent->file;
-	struct rmpp_peer peer = peer_of(from);
+	struct rmpp_peer peer = rmpp_peer_of(from);
 	u64 now = ktime_get_coarse_ns();
 	struct rmpp_parcel *plain = NULL;
 
@@ -183,7 +161,7 @@ static void receive(struct rmpp_origin *from, u8 *mad)
 	rmpp_endpoint_receive(&file->ep, &peer, &segment, now);
 	if (plain)
 		rmpp_ring_complete(file, plain, PYUMAD_RMPP_MESSAGE, 0);
-	arm_timer(file, now);
+	rmpp_arm_timer(file, now);
 }
 
 static void recv_handler(struct ib_mad_agent *mad, struct ib_mad_send_buf *request,
@@ -210,7 +188,7 @@ static void report_timeout(struct rmpp_agent *agent, struct ib_mad_send_buf *buf
 	u32 token;
 
 	rmpp_wire_describe(buf, &to, &token);
-	peer = peer_of(&to);
+	peer = rmpp_peer_of(&to);
 	if (!token || rmpp_endpoint_knows(&agent->file->ep, &peer, buf->mad))
 		return;
 	report = copy_of(&to, buf->mad, IB_MGMT_MAD_HDR);
@@ -229,120 +207,11 @@ static void send_handler(struct ib_mad_agent *mad, struct ib_mad_send_wc *wc)
 	if (wc->status != IB_WC_SUCCESS && wc->send_buf->timeout_ms && agent->mad)
 		report_timeout(agent, wc->send_buf);
 	if (rmpp_wire_release(agent, wc->send_buf))
-		rmpp_endpoint_resume(&file->ep);
+		rmpp_endpoint_resume(&file->ep, ktime_get_coarse_ns());
 	mutex_unlock(&file->lock);
 }
 
-/* What the user asks for */
-
-/* Takes the parcel if it returns PYUMAD_RMPP_STARTED. */
-static int send_parcel(struct rmpp_file *file, struct rmpp_parcel *parcel)
-{
-	struct rmpp_agent *agent = parcel->origin.agent;
-	struct rmpp_message message = {
-		.mad = parcel->mad,
-		.size = parcel->size,
-		.timeout_ms = is_answer(parcel->mad) ? 0 : parcel->timeout_ms,
-		.owner = &parcel->origin,
-	};
-	u64 now = ktime_get_coarse_ns();
-	struct rmpp_peer peer;
-	int err;
-
-	/* Only the agent's own class: the MAD layer would obey an SMP from any agent. */
-	if (!agent || parcel->mad[RMPP_AT_CLASS] != agent->mgmt_class)
-		return -EINVAL;
-	if (rmpp_ring_is_full(file))
-		return -ENOBUFS;
-	err = rmpp_wire_check(&parcel->origin);
-	if (err)
-		return err;
-
-	peer = peer_of(&parcel->origin);
-	switch (rmpp_endpoint_send(&file->ep, &peer, &message, now)) {
-	case RMPP_TAKEN:
-		arm_timer(file, now);
-		return PYUMAD_RMPP_STARTED;
-	case RMPP_PLAIN:
-		return rmpp_wire_post_mad(parcel, message.timeout_ms) ?: PYUMAD_RMPP_POSTED;
-	case RMPP_TOO_BIG:
-		return -EMSGSIZE;
-	case RMPP_DUPLICATE:
-		return -EALREADY;
-	case RMPP_REFUSED:
-		return -ENOBUFS;
-	default:
-		return -EINVAL;
-	}
-}
-
-static struct rmpp_parcel *copy_in(struct rmpp_file *file, struct pyumad_rmpp_submission *slot)
-{
-	struct pyumad_rmpp_submission submission = *slot;
-	struct rmpp_origin to = { .agent = NULL };
-	struct rmpp_parcel *parcel;
-
-	barrier();	/* the user may change the slot: never read it again */
-	if (submission.size < RMPP_HEADER_END)
-		return ERR_PTR(-EINVAL);
-	if (submission.size > file->ep.limits.max_message)
-		return ERR_PTR(-EMSGSIZE);
-	to.address = submission.address;
-	parcel = rmpp_parcel_alloc(&to, submission.size);
-	if (!parcel)
-		return ERR_PTR(-ENOMEM);
-	if (copy_from_user(parcel->mad, u64_to_user_ptr(submission.buffer), parcel->size)) {
-		rmpp_parcel_free(parcel);
-		return ERR_PTR(-EFAULT);
-	}
-	parcel->agent_id = submission.agent;
-	parcel->token = submission.token;
-	parcel->timeout_ms = submission.timeout_ms;
-	parcel->result = &slot->result;
-	return parcel;
-}
-
-/* One hold of the lock, so that the receive worker gets a burst and not a trickle. */
-static void send_burst(struct rmpp_file *file, struct list_head *burst)
-{
-	struct rmpp_parcel *parcel, *following;
-	int result;
-
-	mutex_lock(&file->lock);
-	list_for_each_entry_safe(parcel, following, burst, node) {
-		list_del(&parcel->node);
-		parcel->origin.agent = xa_load(&file->agents, parcel->agent_id);
-		result = send_parcel(file, parcel);
-		WRITE_ONCE(*parcel->result, result);
-		if (result != PYUMAD_RMPP_STARTED)
-			rmpp_parcel_free(parcel);
-	}
-	mutex_unlock(&file->lock);
-}
-
-/* Called with user_lock. */
-void rmpp_agent_submit(struct rmpp_file *file, u32 count)
-{
-	struct pyumad_rmpp_submission *slot = file->shared->submissions;
-	struct rmpp_parcel *parcel;
-	LIST_HEAD(burst);
-	u64 bytes = 0;
-
-	for (; count && !fatal_signal_pending(current); count--, slot++) {
-		parcel = copy_in(file, slot);
-		if (IS_ERR(parcel)) {
-			WRITE_ONCE(slot->result, PTR_ERR(parcel));
-			continue;
-		}
-		list_add_tail(&parcel->node, &burst);
-		bytes += parcel->size;
-		if (bytes >= BURST_BYTES) {
-			send_burst(file, &burst);
-			bytes = 0;
-		}
-	}
-	send_burst(file, &burst);
-}
+/* Registration */
 
 /* Called with rmpp_ports_lock. Returns the id. */
 int rmpp_agent_register(struct rmpp_file *file, const struct pyumad_rmpp_registration *request)

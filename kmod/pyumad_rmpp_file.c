@@ -7,14 +7,13 @@
 #include <linux/sizes.h>
 #include <linux/slab.h>
 #include <linux/uaccess.h>
-#include <linux/vmalloc.h>
 #include <rdma/ib_verbs.h>
 
 #include "pyumad_rmpp.h"
 
 #define MAX_OPEN	4096
-#define MAX_REMEMBERED	65536
-#define MAX_RESPONSE_MS	(300 * MSEC_PER_SEC)
+#define MAX_FINISHED	65536
+#define MAX_ACK_WAIT_MS	(300 * MSEC_PER_SEC)
 
 static unsigned int max_bytes = SZ_512M;
 module_param(max_bytes, uint, 0644);
@@ -36,10 +35,10 @@ static int apply_caps(struct pyumad_rmpp_setup *setup)
 	setup->message_size = min3((u64)setup->message_size, setup->total_bytes,
 				   (u64)RMPP_MAX_MESSAGE);
 	setup->open_transfers = min_t(u32, setup->open_transfers, MAX_OPEN);
-	setup->remembered = min_t(u32, setup->remembered, MAX_REMEMBERED);
-	if (setup->message_size < RMPP_MAD_SIZE || setup->reserved || !setup->min_response_ms ||
-	    setup->min_response_ms > setup->max_response_ms ||
-	    setup->max_response_ms > MAX_RESPONSE_MS)
+	setup->finished_transfers = min_t(u32, setup->finished_transfers, MAX_FINISHED);
+	if (setup->message_size < RMPP_MAD_SIZE || setup->reserved || !setup->min_ack_wait_ms ||
+	    setup->min_ack_wait_ms > setup->max_ack_wait_ms ||
+	    setup->max_ack_wait_ms > MAX_ACK_WAIT_MS)
 		return -EINVAL;
 	return 0;
 }
@@ -54,17 +53,17 @@ static int set_up(struct rmpp_file *file, const struct pyumad_rmpp_setup *setup)
 		.max_message = setup->message_size,
 		.max_open = setup->open_transfers,
 		.max_bytes = setup->total_bytes,
-		.max_finished = setup->remembered,
+		.max_finished = setup->finished_transfers,
 		.window = setup->window,
 	};
 	ep->timers = (struct rmpp_timers) {
 		.lifetime_out = setup->packet_lifetime,
 		.lifetime_back = setup->return_lifetime,
-		.peer_resp_time = setup->resp_time_value,
+		.peer_resp_time = setup->response_time,
 		.own_resp_time = RMPP_TIME_NOT_GIVEN,
 		.retries = setup->retries,
-		.min_response = (u64)setup->min_response_ms * NSEC_PER_MSEC,
-		.max_response = (u64)setup->max_response_ms * NSEC_PER_MSEC,
+		.min_response = (u64)setup->min_ack_wait_ms * NSEC_PER_MSEC,
+		.max_response = (u64)setup->max_ack_wait_ms * NSEC_PER_MSEC,
 		.min_silence = (u64)setup->min_silence_ms * NSEC_PER_MSEC,
 		.total = (u64)setup->total_time_ms * NSEC_PER_MSEC,
 	};
@@ -131,7 +130,7 @@ static int ioctl_submit(struct rmpp_file *file, unsigned long count)
 	mutex_lock(&file->lock);
 	rmpp_ring_publish(file);
 	mutex_unlock(&file->lock);
-	rmpp_agent_submit(file, count);
+	rmpp_submit(file, count);
 	mutex_unlock(&file->user_lock);
 	return READ_ONCE(file->port) ? 0 : -ENODEV;
 }
@@ -178,11 +177,7 @@ static long rmpp_ioctl(struct file *filp, unsigned int command, unsigned long ar
 
 static int rmpp_mmap(struct file *filp, struct vm_area_struct *vma)
 {
-	struct rmpp_file *file = filp->private_data;
-
-	if (!(vma->vm_flags & VM_SHARED))
-		return -EINVAL;
-	return remap_vmalloc_range(vma, file->shared, vma->vm_pgoff);
+	return rmpp_memory_map(filp->private_data, vma);
 }
 
 static __poll_t rmpp_poll(struct file *filp, poll_table *wait)
@@ -236,14 +231,14 @@ static void free_file(struct rmpp_file *file)
 	rmpp_ring_clear(file);
 	xa_destroy(&file->agents);
 	kvfree(file->ep.buckets);
-	vfree(file->shared);
+	rmpp_memory_free(file);
 	kfree(file);
 }
 
 static int rmpp_open(struct inode *inode, struct file *filp)
 {
 	struct rmpp_file *file;
-	int err = -ENOMEM;
+	int err;
 
 	/* Every ioctl can send, so permission to read is not enough. */
 	if (!(filp->f_mode & FMODE_READ) || !(filp->f_mode & FMODE_WRITE))
@@ -258,8 +253,8 @@ static int rmpp_open(struct inode *inode, struct file *filp)
 	file->timer_at = RMPP_NEVER;
 	rmpp_ring_init(file);
 
-	file->shared = vmalloc_user(PAGE_ALIGN(sizeof(*file->shared)));
-	if (file->shared) {
+	err = rmpp_memory_init(file);
+	if (!err) {
 		mutex_lock(&rmpp_ports_lock);
 		err = join_port(file, iminor(inode));
 		mutex_unlock(&rmpp_ports_lock);

@@ -3,3 +3,4 @@
 #include "rmpp_core.c"
 #include "rmpp_endpoint.c"
 #include "rmpp_table.c"
+#include "rmpp_transaction.c"

@@ -5,59 +5,12 @@
  * Messages are reassembled in private memory and enter the shared blocks only
  * when whole, so a slow or lying sender cannot tie those up.
  */
-#include <linux/slab.h>
 #include <linux/uaccess.h>
 #include <linux/version.h>
 
 #include "pyumad_rmpp.h"
 
 #define LONGEST_WAKE_DELAY	NSEC_PER_MSEC
-
-struct rmpp_parcel *rmpp_parcel_alloc(const struct rmpp_origin *origin, u32 size)
-{
-	struct rmpp_parcel *parcel = kmalloc(sizeof(*parcel), RMPP_GFP);
-
-	if (!parcel)
-		return NULL;
-	parcel->origin = *origin;
-	parcel->token = 0;
-	parcel->size = size;
-	parcel->capacity = sizeof(parcel->embedded);
-	parcel->mad = parcel->embedded;
-	if (size > parcel->capacity) {
-		parcel->capacity = size;
-		parcel->mad = kvmalloc(size, RMPP_GFP);
-	}
-	if (parcel->mad)
-		return parcel;
-	kfree(parcel);
-	return NULL;
-}
-
-static void free_content(struct rmpp_parcel *parcel)
-{
-	if (parcel->mad != parcel->embedded)
-		kvfree(parcel->mad);
-}
-
-bool rmpp_parcel_grow(struct rmpp_parcel *parcel, u32 capacity)
-{
-	u8 *mad = kvmalloc(capacity, RMPP_GFP);
-
-	if (!mad)
-		return false;
-	memcpy(mad, parcel->mad, parcel->capacity);
-	free_content(parcel);
-	parcel->mad = mad;
-	parcel->capacity = capacity;
-	return true;
-}
-
-void rmpp_parcel_free(struct rmpp_parcel *parcel)
-{
-	free_content(parcel);
-	kfree(parcel);
-}
 
 static u64 footprint(const struct rmpp_parcel *parcel)
 {

@@ -7,8 +7,8 @@ cdef extern from "rmpp_endpoint.h":
     const uint64_t RMPP_NEVER
     const uint32_t RMPP_ALL_AGENTS
     enum:
-        RMPP_AT_METHOD, RMPP_AT_TID, RMPP_AT_FLAGS, RMPP_FLAG_LAST, RMPP_METHOD_RESPONSE
-        RMPP_TIME_NOT_GIVEN, RMPP_STATUS_NO_ANSWER
+        RMPP_AT_METHOD, RMPP_AT_TID, RMPP_AT_TYPE, RMPP_AT_FLAGS, RMPP_FLAG_LAST
+        RMPP_METHOD_RESPONSE, RMPP_TYPE_DATA, RMPP_TIME_NOT_GIVEN, RMPP_STATUS_NO_ANSWER
 
     enum rmpp_verdict:
         RMPP_TAKEN, RMPP_PLAIN, RMPP_INVALID, RMPP_TOO_BIG, RMPP_DUPLICATE, RMPP_REFUSED
@@ -33,6 +33,7 @@ cdef extern from "rmpp_endpoint.h":
         void *owner
 
     struct rmpp_packet:
+        uint8_t *headers
         uint32_t timeout_ms
 
     struct rmpp_transaction:
@@ -60,6 +61,7 @@ cdef extern from "rmpp_endpoint.h":
         uint32_t finished_count
         uint64_t seed, deadline
         rmpp_usage sending, receiving
+        c_bool blocked
 
     uint32_t rmpp_get32(const uint8_t *)
     void rmpp_packet_copy(const rmpp_packet *, uint8_t *)

@@ -25,10 +25,11 @@ class Endpoint:
         """Take a MAD from the wire. One that is not RMPP, or a report, arrives as the same object.
 
         An answer of several segments brings ANSWERING and then itself or ABORTED, with the low
-        half of its TID as the token. Whether a request awaits it is for the caller to know.
+        half of its TID as the token, and so does a STOP or ABORT in place of an answer. Whether a
+        request awaits it is for the caller to know.
         """
     def expire(self, now: float) -> None:
-        """Resend or give up wherever a timer is due."""
+        """Send what the last burst held back, and resend or give up where a timer is due."""
     def forget(self, agent: int) -> None:
         """Abort the agent's transfers, with no reports."""
     def take_wire(self) -> list[Mad]:
@@ -37,10 +38,10 @@ class Endpoint:
         """Whole messages and reports."""
     @property
     def deadline(self) -> float:
-        """No timer is due before this. It is infinite while no transfer is under way."""
+        """When `expire` is next due: 0 while DATA is held back, infinite with no transfer open."""
     @property
     def open_transfers(self) -> int: ...
     @property
     def held_bytes(self) -> int: ...
     @property
-    def remembered(self) -> int: ...
+    def finished_transfers(self) -> int: ...

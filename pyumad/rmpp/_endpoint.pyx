@@ -1,5 +1,5 @@
-# distutils: sources = pyumad/rmpp/rmpp_core.c pyumad/rmpp/rmpp_endpoint.c pyumad/rmpp/rmpp_table.c
-# distutils: depends = pyumad/rmpp/rmpp_core.h pyumad/rmpp/rmpp_endpoint.h pyumad/rmpp/rmpp_table.h
+# distutils: sources = pyumad/rmpp/rmpp_core.c pyumad/rmpp/rmpp_endpoint.c pyumad/rmpp/rmpp_table.c pyumad/rmpp/rmpp_transaction.c
+# distutils: depends = pyumad/rmpp/rmpp_core.h pyumad/rmpp/rmpp_endpoint.h pyumad/rmpp/rmpp_table.h pyumad/rmpp/rmpp_transaction.h
 # distutils: include_dirs = pyumad/rmpp
 """The C state machine, hosted in Python: its buffers are Mads and its wire is a list."""
 
@@ -17,6 +17,9 @@ from pyumad.wire._mad cimport MAD_SIZE, Mad, Outcome, new_mad
 from os import urandom
 
 from pyumad.rmpp._limits import Limits
+
+cdef enum:
+    LONGEST_BURST = 1024  # MADs; what a larger window allows goes after the next `take_wire`
 
 cdef dict REFUSALS = {
     RMPP_INVALID: EINVAL,
@@ -96,12 +99,15 @@ cdef c_bool on_grow(rmpp_endpoint *core, rmpp_message *message, uint32_t size) n
 cdef c_bool on_transmit(
     rmpp_endpoint *core, const rmpp_message *via, const rmpp_packet *packet
 ) noexcept:
-    cdef Mad mad
-    if core.host:
-        mad = addressed_like(via)
-        rmpp_packet_copy(packet, mad.data)
-        mad._timeout_ms = packet.timeout_ms
-        (<Endpoint>core.host).wire.append(mad)
+    if not core.host:
+        return True
+    cdef list wire = (<Endpoint>core.host).wire
+    if packet.headers[RMPP_AT_TYPE] == RMPP_TYPE_DATA and len(wire) >= LONGEST_BURST:
+        return False
+    cdef Mad mad = addressed_like(via)
+    rmpp_packet_copy(packet, mad.data)
+    mad._timeout_ms = packet.timeout_ms
+    wire.append(mad)
     return True
 
 
@@ -138,11 +144,10 @@ cdef rmpp_ops OPS = rmpp_ops(
 
 
 cdef configure(rmpp_endpoint *core, limits):
-    limits.check()
     core.limits = rmpp_limits(
         max_message=limits.message_size,
         max_open=limits.open_transfers,
-        max_finished=limits.remembered,
+        max_finished=limits.finished_transfers,
         max_bytes=limits.total_bytes,
         window=limits.window,
     )
@@ -153,8 +158,8 @@ cdef configure(rmpp_endpoint *core, limits):
         peer_resp_time=limits.response_time,
         own_resp_time=RMPP_TIME_NOT_GIVEN,
         retries=limits.retries,
-        min_response=nanoseconds(limits.min_response),
-        max_response=nanoseconds(limits.max_response),
+        min_response=nanoseconds(limits.min_ack_wait),
+        max_response=nanoseconds(limits.max_ack_wait),
         min_silence=nanoseconds(limits.min_silence),
         total=nanoseconds(limits.total_time or 0),
     )
@@ -229,6 +234,8 @@ cdef class Endpoint:
 
     cdef double due(self) noexcept:
         cdef uint64_t deadline = core_of(self).deadline
+        if core_of(self).blocked and core_of(self).sending.open:
+            return 0
         # A microsecond late, so that rounding never wakes a caller just before the timer.
         return INFINITY if deadline == RMPP_NEVER else (deadline + 1000) / 1e9
 
@@ -245,5 +252,5 @@ cdef class Endpoint:
         return core_of(self).sending.bytes + core_of(self).receiving.bytes
 
     @property
-    def remembered(self):
+    def finished_transfers(self):
         return core_of(self).finished_count

@@ -10,7 +10,7 @@ from pyumad.errors import RequestError
 class TransferError(RequestError):
     """An RMPP transfer failed, at either end. `status` is the RMPP status."""
 
-    cause: ClassVar[str] = "the transfer was aborted for a reason that RMPP does not define"
+    _reason: ClassVar[str] = "the transfer was aborted for a reason that RMPP does not define"
     """What went wrong and what to do next, for the message."""
 
 
@@ -20,16 +20,16 @@ _VIOLATION = "; one end breaks the protocol, and a capture (--capture) will show
 class TransferStoppedError(TransferError):
     """STOP: the receiver had no room."""
 
-    cause = (
-        "the receiver had no room for the transfer; if it is this port, "
-        "ask for less or raise its pyumad.rmpp.Limits"
+    _reason = (
+        "one end had no room for the transfer; ask for less or try later. "
+        "If it was this port, a program can raise its pyumad.rmpp.Limits"
     )
 
 
 class TransferTooLongError(TransferError):
     """ABORT 118: the transfer stalled, or outlasted its total time."""
 
-    cause = (
+    _reason = (
         "the transfer stalled or took too long; "
         "check that the peer is still up and that the path is not losing packets"
     )
@@ -38,31 +38,31 @@ class TransferTooLongError(TransferError):
 class BadLengthError(TransferError):
     """ABORT 119: the Last flag disagrees with PayloadLength."""
 
-    cause = "the Last flag disagreed with PayloadLength" + _VIOLATION
+    _reason = "the Last flag disagreed with PayloadLength" + _VIOLATION
 
 
 class BadFirstSegmentError(TransferError):
     """ABORT 120: the First flag disagrees with the segment number."""
 
-    cause = "the First flag disagreed with the segment number" + _VIOLATION
+    _reason = "the First flag disagreed with the segment number" + _VIOLATION
 
 
 class BadTypeError(TransferError):
     """ABORT 121: an unknown RMPP type."""
 
-    cause = "a packet was not DATA, ACK, STOP or ABORT" + _VIOLATION
+    _reason = "a packet was not DATA, ACK, STOP or ABORT" + _VIOLATION
 
 
 class WindowTooSmallError(TransferError):
     """ABORT 122: an ACK's window ends before its segment."""
 
-    cause = "an ACK's window ended before the segment that it acknowledged" + _VIOLATION
+    _reason = "an ACK's window ended before the segment that it acknowledged" + _VIOLATION
 
 
 class SegmentTooBigError(TransferError):
     """ABORT 123: an ACK for a segment that cannot have been sent."""
 
-    cause = (
+    _reason = (
         "a segment was acknowledged that had not been sent; "
         "the receiver may remember an earlier transfer with the same TID, so try again"
     )
@@ -71,19 +71,19 @@ class SegmentTooBigError(TransferError):
 class BadStatusError(TransferError):
     """ABORT 124: a status that the packet's type does not allow."""
 
-    cause = "a packet carried a status that its type does not allow" + _VIOLATION
+    _reason = "a packet carried a status that its type does not allow" + _VIOLATION
 
 
 class BadVersionError(TransferError):
     """ABORT 125: an RMPP version other than 1."""
 
-    cause = "the peer does not speak RMPP version 1, which is the only one defined"
+    _reason = "the peer does not speak RMPP version 1, which is the only one defined"
 
 
 class TooManyRetriesError(TransferError):
     """ABORT 126: the sender's segments went unacknowledged."""
 
-    cause = (
+    _reason = (
         "the segments were never acknowledged; check that the peer is up, "
         "that it has an RMPP agent for this method, and that the path is not losing packets"
     )
@@ -92,7 +92,7 @@ class TooManyRetriesError(TransferError):
 class TransferAbortedError(TransferError):
     """ABORT 127: no reason was given."""
 
-    cause = "the transfer was aborted with no reason given; the peer may have closed its agent"
+    _reason = "the transfer was aborted with no reason given; the peer may have closed its agent"
 
 
 _BY_STATUS: dict[int, type[TransferError]] = {

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, cast
 
 from pyumad.errors import OptionError
 
@@ -12,26 +12,41 @@ _RANGES: dict[str, tuple[float, float]] = {
     "message_size": (256, 2047 * _MIB),
     "open_transfers": (1, 65536),
     "total_bytes": (256, 1 << 48),
-    "remembered": (0, 1 << 20),
+    "finished_transfers": (0, 1 << 20),
     "window": (1, 256),
     "retries": (0, 255),
     "packet_lifetime": (0, 31),
     "return_lifetime": (0, 31),
     "response_time": (0, 30),
-    "min_response": (0.001, 300),
-    "max_response": (0.001, 300),
+    "min_ack_wait": (0.001, 300),
+    "max_ack_wait": (0.001, 300),
     "min_silence": (0, 86400),
     "total_time": (0.001, 86400),
 }
-_SECONDS = {"min_response", "max_response", "min_silence", "total_time"}
+_SECONDS = {"min_ack_wait", "max_ack_wait", "min_silence", "total_time"}
+_EXPONENTS = {"packet_lifetime", "return_lifetime", "response_time"}
 _OPTIONAL = {"return_lifetime", "total_time"}
+
+
+def _check(name: str, value: object) -> None:
+    if value is None and name in _OPTIONAL:
+        return
+    low, high = _RANGES[name]
+    number = isinstance(value, int) or (isinstance(value, float) and name in _SECONDS)
+    if not (number and low <= cast("float", value) <= high):
+        unit = "seconds" if name in _SECONDS else "a whole number"
+        if name in _EXPONENTS:
+            unit = "an exponent n, for 4.096 microseconds times 2**n,"
+        raise OptionError(
+            f"the RMPP limit {name} cannot be {value!r}: give {unit} from {low} to {high}"
+        )
 
 
 class Limits:
     """What a peer may make RMPP hold, and how long RMPP waits for a peer.
 
     Sizes are bytes and times are seconds. The two lifetimes and `response_time` are the
-    specification's exponents: n stands for 4.096 microseconds times 2**n.
+    specification's exponents: n stands for 4.096 microseconds times 2**n. It is immutable.
     """
 
     def __init__(
@@ -40,14 +55,14 @@ class Limits:
         message_size: int = 256 * _MIB,
         open_transfers: int = 1024,
         total_bytes: int = 512 * _MIB,
-        remembered: int = 8192,
+        finished_transfers: int = 8192,
         window: int = 64,
         retries: int = 7,
         packet_lifetime: int = 18,
         return_lifetime: int | None = None,
         response_time: int = 16,
-        min_response: float = 0.05,
-        max_response: float = 20.0,
+        min_ack_wait: float = 0.05,
+        max_ack_wait: float = 20.0,
         min_silence: float = 10.0,
         total_time: float | None = None,
     ) -> None:
@@ -57,7 +72,7 @@ class Limits:
         """Transfers under way at once, in each direction."""
         self.total_bytes = total_bytes
         """Memory held by the transfers under way, in each direction."""
-        self.remembered = remembered
+        self.finished_transfers = finished_transfers
         """Finished transfers kept in mind, so that a repeat is not delivered again."""
         self.window = window
         """Segments that a sender may send ahead of our ACK."""
@@ -69,33 +84,26 @@ class Limits:
         """PacketLifeTime of the path back, if it differs."""
         self.response_time = response_time
         """The peer's RespTimeValue, until its segments give an RRespTime."""
-        self.min_response = min_response
+        self.min_ack_wait = min_ack_wait
         """The floor under the wait for an ACK."""
-        self.max_response = max_response
-        """The ceiling over it."""
+        self.max_ack_wait = max_ack_wait
+        """The ceiling over the wait for an ACK."""
         self.min_silence = min_silence
         """The least time that a receiver waits for a silent sender."""
         self.total_time = total_time
         """A fixed time for a whole transfer, in place of one that grows with its length."""
-        self.check()
-
-    def check(self) -> None:
-        """Raise OptionError if a value is out of range."""
-        for name, (low, high) in _RANGES.items():
-            value = getattr(self, name)
-            if value is None and name in _OPTIONAL:
-                continue
-            kinds = (int, float) if name in _SECONDS else int
-            if not isinstance(value, kinds) or not low <= value <= high:
-                unit = "seconds" if name in _SECONDS else "a whole number"
-                raise OptionError(
-                    f"the RMPP limit {name} cannot be {value!r}: give {unit} from {low} to {high}"
-                )
-        if self.min_response > self.max_response:
+        if self.min_ack_wait > self.max_ack_wait:
             raise OptionError(
-                f"the RMPP limit min_response ({self.min_response}) "
-                f"is above max_response ({self.max_response})"
+                f"the RMPP limit min_ack_wait ({self.min_ack_wait}) "
+                f"is above max_ack_wait ({self.max_ack_wait})"
             )
+
+    def __setattr__(self, name: str, value: object) -> None:
+        # A frozen dataclass would add a millisecond to the start of every command.
+        if name in vars(self) or name not in _RANGES:
+            raise AttributeError(f"Limits cannot be changed; use replace({name}=...) for a copy")
+        _check(name, value)
+        super().__setattr__(name, value)
 
     def replace(self, **changes: Any) -> Limits:
         """A copy with these values changed."""
@@ -103,6 +111,9 @@ class Limits:
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Limits) and vars(self) == vars(other)
+
+    def __hash__(self) -> int:
+        return hash(tuple(vars(self).values()))
 
     def __repr__(self) -> str:
         changed = vars(self).items() - vars(Limits()).items()
@@ -120,8 +131,8 @@ def linux_limits() -> Limits:
         total_bytes=1 << 48,
         window=64,
         retries=3,
-        min_response=2,
-        max_response=2,
+        min_ack_wait=2,
+        max_ack_wait=2,
         min_silence=40,
         total_time=40,
     )

@@ -143,8 +143,9 @@ static u64 sender_end(const struct rmpp_sender *tx,
 	return tx->started + total_time(timers, tx->peer_resp_time, tx->count);
 }
 
-static void await_ack(struct rmpp_sender *tx, const struct rmpp_timers *timers,
-		      u64 now)
+/* Start the wait afresh. Call it after segments that had to wait for the wire. */
+void rmpp_sender_await_ack(struct rmpp_sender *tx,
+			   const struct rmpp_timers *timers, u64 now)
 {
 	u64 wait = rmpp_response_time(timers, tx->peer_resp_time);
 
@@ -170,7 +171,7 @@ void rmpp_sender_start(struct rmpp_sender *tx, const struct rmpp_timers *timers,
 		.max_response = timeout ? timeout : RMPP_NEVER,
 		.started = now,
 	};
-	await_ack(tx, timers, now);
+	rmpp_sender_await_ack(tx, timers, now);
 }
 
 /* The next segment to transmit, if the window has room for one. */
@@ -216,7 +217,7 @@ u8 rmpp_sender_ack(struct rmpp_sender *tx, const struct rmpp_timers *timers,
 	tx->sent = greater(tx->sent, tx->acked);
 	tx->window_last = ack->length;
 	learn_resp_time(&tx->peer_resp_time, ack);
-	await_ack(tx, timers, now);
+	rmpp_sender_await_ack(tx, timers, now);
 	return RMPP_STATUS_NORMAL;
 }
 
@@ -232,7 +233,7 @@ u8 rmpp_sender_expire(struct rmpp_sender *tx, const struct rmpp_timers *timers,
 	tx->retries_left--;
 	/* Probe a closed window: the ACK that opened it may have been lost. */
 	tx->sent = lesser(tx->acked, tx->window_last - 1);
-	await_ack(tx, timers, now);
+	rmpp_sender_await_ack(tx, timers, now);
 	return RMPP_STATUS_NORMAL;
 }
 

@@ -161,6 +161,11 @@ static inline u8 rmpp_data_offset(u8 mgmt_class)
 	return 0;
 }
 
+static inline bool rmpp_is_response(const u8 *mad)
+{
+	return mad[RMPP_AT_METHOD] & RMPP_METHOD_RESPONSE;
+}
+
 /* The class and the Active flag alone decide; the version is checked later. */
 static inline bool rmpp_is_active(const u8 *mad)
 {
@@ -179,6 +184,8 @@ void rmpp_sender_start(struct rmpp_sender *tx, const struct rmpp_timers *timers,
 		       u64 now);
 bool rmpp_sender_next(struct rmpp_sender *tx, struct rmpp_header *hdr,
 		      struct rmpp_span *data);
+void rmpp_sender_await_ack(struct rmpp_sender *tx,
+			   const struct rmpp_timers *timers, u64 now);
 u8 rmpp_sender_ack(struct rmpp_sender *tx, const struct rmpp_timers *timers,
 		   const struct rmpp_header *ack, u64 now);
 u8 rmpp_sender_expire(struct rmpp_sender *tx, const struct rmpp_timers *timers,

@@ -129,11 +129,11 @@ struct rmpp_endpoint {
 	struct rmpp_usage sending;
 	struct rmpp_usage receiving;
 	u32 finished_count;
+	bool blocked;		/* DATA waits for rmpp_endpoint_resume() */
 
 	struct rmpp_link open;
 	struct rmpp_link finished;	/* oldest first */
 	u32 bucket_mask;
-	bool blocked;
 };
 
 enum rmpp_verdict {
@@ -157,7 +157,7 @@ enum rmpp_verdict rmpp_endpoint_receive(struct rmpp_endpoint *ep,
 bool rmpp_endpoint_knows(struct rmpp_endpoint *ep, const struct rmpp_peer *peer,
 			 const u8 *request);
 void rmpp_endpoint_expire(struct rmpp_endpoint *ep, u64 now);
-void rmpp_endpoint_resume(struct rmpp_endpoint *ep);
+void rmpp_endpoint_resume(struct rmpp_endpoint *ep, u64 now);
 void rmpp_endpoint_forget(struct rmpp_endpoint *ep, u32 agent);
 
 void rmpp_packet_copy(const struct rmpp_packet *packet, u8 *mad);

@@ -118,11 +118,11 @@ void rmpp_table_remember(struct rmpp_endpoint *ep, struct rmpp_transaction *t, u
 	t->forget_at = now + rmpp_silence_time(&ep->timers, ep->timers.peer_resp_time);
 }
 
-/* Rotate the open list, so that @t is its first. */
-void rmpp_table_start_at(struct rmpp_endpoint *ep, struct rmpp_transaction *t)
+/* Rotate the open list, so that @t is its last. */
+void rmpp_table_end_at(struct rmpp_endpoint *ep, struct rmpp_transaction *t)
 {
 	take_out(&ep->open);
-	append(&t->link, &ep->open);
+	append(t->link.next, &ep->open);
 }
 
 /* Forget the finished transactions that are too old, or too many. */

@@ -20,7 +20,7 @@ struct rmpp_transaction *rmpp_table_add(struct rmpp_endpoint *ep, const struct r
 void rmpp_table_remove(struct rmpp_endpoint *ep, struct rmpp_transaction *t);
 void rmpp_table_reopen(struct rmpp_endpoint *ep, struct rmpp_transaction *t);
 void rmpp_table_remember(struct rmpp_endpoint *ep, struct rmpp_transaction *t, u64 now);
-void rmpp_table_start_at(struct rmpp_endpoint *ep, struct rmpp_transaction *t);
+void rmpp_table_end_at(struct rmpp_endpoint *ep, struct rmpp_transaction *t);
 void rmpp_table_prune(struct rmpp_endpoint *ep, u64 now);
 
 #endif /* RMPP_TABLE_H */

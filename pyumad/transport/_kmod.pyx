@@ -5,28 +5,26 @@
 cimport cython
 from cpython.exc cimport PyErr_CheckSignals
 from libc.errno cimport ENODEV, EPROTO, errno
-from libc.math cimport ceil
 from libc.stdint cimport UINT32_MAX, uint32_t, uintptr_t
 from libc.string cimport memcpy, memset
 from posix.ioctl cimport ioctl
-from posix.unistd cimport close
 
 from pyumad.transport._base cimport Transport
 from pyumad.transport._kmod_abi cimport *
 from pyumad.transport._kmod_memory cimport SharedMemory
-from pyumad.transport._libc cimport POLLIN, plain_poll, pollfd
+from pyumad.transport._libc cimport POLLIN, close_once, plain_poll, poll_timeout, pollfd
 from pyumad.wire._mad cimport Mad, Outcome, address_t, new_mad
 
 import os
 import select
 
-from pyumad.errors import AccessError, DeviceRemovedError, OptionError, PortError
+from pyumad.errors import AccessError, OptionError, PortError
 from pyumad.rmpp import Limits
+from pyumad.transport._base import removed
 from pyumad.wire._mad import GSI_QKEY
 
 cdef enum:
     FIRST_AGENT = 1 << 24  # added to the module's ids, to keep them apart from the inner ones
-    LONGEST_POLL_MS = 3_600_000
 
 cdef uint32_t QKEY = GSI_QKEY
 
@@ -75,7 +73,7 @@ cdef class Kmod(Transport):
         except PermissionError:
             raise AccessError(
                 f"no permission to open {path}. Give it the owner and mode of the port's umad "
-                "device with a udev rule, or use rmpp='auto'."
+                "device with a udev rule, or use rmpp='auto' (--rmpp auto)."
             ) from None
         except OSError as error:
             raise PortError(f"cannot use {path}: {error.strerror}") from None
@@ -87,16 +85,15 @@ cdef class Kmod(Transport):
 
     cdef set_up(self, limits):
         wanted = limits or Limits()
-        wanted.check()
         back = wanted.return_lifetime
         cdef pyumad_rmpp_setup setup = pyumad_rmpp_setup(
             total_bytes=wanted.total_bytes,
             message_size=wanted.message_size,
             open_transfers=wanted.open_transfers,
-            remembered=wanted.remembered,
+            finished_transfers=wanted.finished_transfers,
             abi_version=PYUMAD_RMPP_ABI_VERSION,
-            min_response_ms=round(wanted.min_response * 1000),
-            max_response_ms=round(wanted.max_response * 1000),
+            min_ack_wait_ms=round(wanted.min_ack_wait * 1000),
+            max_ack_wait_ms=round(wanted.max_ack_wait * 1000),
             min_silence_ms=round(wanted.min_silence * 1000),
             total_time_ms=round((wanted.total_time or 0) * 1000),
             window=wanted.window,
@@ -104,14 +101,14 @@ cdef class Kmod(Transport):
             retries=wanted.retries,
             packet_lifetime=wanted.packet_lifetime,
             return_lifetime=wanted.packet_lifetime if back is None else back,
-            resp_time_value=wanted.response_time,
+            response_time=wanted.response_time,
         )
         cdef int result = self.control(PYUMAD_RMPP_SETUP, <uintptr_t>&setup)
         if result == -EPROTO:
             raise PortError("the loaded pyumad_rmpp is from another version of pyumad: rebuild it")
         self.check(result)
         granted, usual = <dict>setup, Limits()
-        for name in ("total_bytes", "message_size", "open_transfers", "remembered"):
+        for name in ("total_bytes", "message_size", "open_transfers", "finished_transfers"):
             if granted[name] < getattr(wanted, name) != getattr(usual, name):
                 raise OptionError(
                     f"pyumad_rmpp allows the RMPP limit {name} up to {granted[name]}, "
@@ -127,10 +124,7 @@ cdef class Kmod(Transport):
 
     cdef int check(self, int result) except -1:
         if result == -ENODEV:
-            raise DeviceRemovedError(
-                f"{self.path} was removed: its adapter was unplugged or reset, or its driver "
-                "unloaded. Open the port again when it is back."
-            )
+            raise removed(self.path)
         if result < 0:
             raise PortError(f"cannot use {self.path}: {os.strerror(-result)}")
         return result
@@ -237,8 +231,7 @@ cdef class Kmod(Transport):
             pollfd(self.fd, POLLIN, 0),
             pollfd(self.inner_fd, POLLIN, 0),
         ]
-        cdef double seconds = self.doze(deadline, True)
-        cdef int timeout_ms = <int>ceil(max(0, min(seconds * 1000, <double>LONGEST_POLL_MS)))
+        cdef int timeout_ms = poll_timeout(self.doze(deadline, True))
         if timeout_ms:
             with nogil:
                 plain_poll(watched, 3, timeout_ms)
@@ -272,10 +265,5 @@ cdef class Kmod(Transport):
             self.inner.close()
 
     cdef void close_files(self) noexcept:
-        cdef int fd = self.fd, bell = self.bell
-        self.fd = self.bell = -1
-        with nogil:
-            if fd >= 0:
-                close(fd)
-            if bell >= 0:
-                close(bell)
+        close_once(&self.fd)
+        close_once(&self.bell)

@@ -12,10 +12,10 @@ cdef extern from "pyumad_rmpp_abi.h" nogil:
 
     struct pyumad_rmpp_setup:
         uint64_t total_bytes
-        uint32_t message_size, open_transfers, remembered, abi_version
-        uint32_t min_response_ms, max_response_ms, min_silence_ms, total_time_ms
+        uint32_t message_size, open_transfers, finished_transfers, abi_version
+        uint32_t min_ack_wait_ms, max_ack_wait_ms, min_silence_ms, total_time_ms
         uint16_t window, reserved
-        uint8_t retries, packet_lifetime, return_lifetime, resp_time_value
+        uint8_t retries, packet_lifetime, return_lifetime, response_time
 
     struct pyumad_rmpp_registration:
         uint64_t methods[2]

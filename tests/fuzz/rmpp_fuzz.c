@@ -189,7 +189,7 @@ static void lose(struct side *from, u32 index)
 {
 	memmove(from->wire[index], from->wire[index + 1],
 		(--from->queued - index) * RMPP_MAD_SIZE);
-	rmpp_endpoint_resume(&from->ep);
+	rmpp_endpoint_resume(&from->ep, run.now);
 }
 
 /* Only @size bytes are allocated, so that ASan sees a read past a cut MAD. */

@@ -40,6 +40,7 @@ from tests.rigs.rmpp import (
     GET,
     LAST,
     OUI,
+    RESPONSE,
     SEND,
     STOP,
     VENDOR,
@@ -72,7 +73,9 @@ def hca():
     before = allocations()
     with lone_adapter() as hca:
         yield hca
-    until(lambda: not allocations() - before, "the module to free its memory", patience=20)
+    with suppress(AssertionError):  # the next line says what is left
+        until(lambda: not allocations() - before, "the module to free its memory", patience=20)
+    assert not (left := allocations() - before), "\n\n".join(left)
     unload("pyumad_rmpp")
 
 
@@ -100,12 +103,20 @@ def inject(hca, *mads):
     )
 
 
-def wire(hca, count):
+def frames_sent(hca, count):
     frames = []
     while len(frames) < count:
         assert select.select([hca], [], [], PATIENCE)[0]
         frames += hca.read()
-    return [seen(frame.mad) for frame in frames]
+    return frames
+
+
+def wire(hca, count):
+    return [seen(frame.mad) for frame in frames_sent(hca, count)]
+
+
+def tids_sent(hca, count):
+    return [int.from_bytes(frame.mad[8:16]) for frame in frames_sent(hca, count)]
 
 
 def slice_of_noise(request):
@@ -306,13 +317,66 @@ def test_transfers_opened_early_cannot_fill_an_unread_file_past_its_cap(hca):
         assert types.count(ACK) * segments * 216 <= 2 * cap
 
 
+@pytest.fixture
+def cgroup():
+    root = Path("/sys/fs/cgroup")
+    (root / "cgroup.subtree_control").write_text("+memory")
+    (group := root / "rmpp").mkdir()
+    yield group
+    group.rmdir()
+
+
+def opened_in(cgroup, hca):
+    """The test leaves the cgroup again, so that only the module's memory counts against it."""
+    (cgroup / "cgroup.procs").write_text("0")
+    try:
+        return transport(hca, min_silence=600)
+    finally:
+        (cgroup.parent / "cgroup.procs").write_text("0")
+
+
+@pytest.mark.parametrize("limit", ["memory.max", "memory.high"])
+def test_senders_are_stopped_at_the_limit_of_the_openers_cgroup(hca, cgroup, limit):
+    with opened_in(cgroup, hca) as kmod:
+        kmod.register(SERVER)
+        charged = dict(map(str.split, (cgroup / "memory.stat").read_text().splitlines()))
+        assert int(charged["kernel"]) > RING
+        allowed = int((cgroup / "memory.current").read_text()) + BLOCK
+        (cgroup / limit).write_text(str(allowed))
+        for number, flags in (1, FIRST), (2, 0):  # each transfer then needs 4 KiB
+            options = {"flags": flags, "method": SEND, "cls": VENDOR}
+            inject(hca, *(packet(DATA, number, tid=tid, **options) for tid in range(300)))
+        until(lambda: STOP in {reply.type for reply in wire(hca, 1)}, "a STOP")
+        assert int((cgroup / "memory.current").read_text()) < allowed + 2 * BLOCK
+        assert "oom 0" in (cgroup / "memory.events").read_text()
+
+
+def test_a_huge_window_does_not_keep_another_transfer_waiting(hca):
+    with transport(hca, min_ack_wait=60, max_ack_wait=60) as kmod:
+        options = {"cls": VENDOR, "agent": kmod.register(SERVER)}
+        kmod.send([message(bytes(216 * 3000), tid=1, **options), message(bytes(217), **options)])
+        acks = {"method": SEND | RESPONSE, "cls": VENDOR}
+        inject(hca, *[packet(ACK, 1, 1 << 30, tid=tid, **acks) for tid in tids_sent(hca, 2)])
+        lasts = [sent.segment for sent in wire(hca, 3000) if sent.flags & LAST]
+        assert lasts == [2, 3000]
+
+
+def test_a_stop_in_place_of_an_answer_ends_the_request(hca):
+    with transport(hca) as kmod:
+        options = {"cls": VENDOR, "agent": kmod.register(SERVER), "timeout_ms": 999_000}
+        kmod.send([message(b"", method=GET, active=False, **options)])
+        (tid,) = tids_sent(hca, 1)
+        inject(hca, packet(STOP, status=1, method=GET | RESPONSE, cls=VENDOR, tid=tid))
+        assert reports(take(kmod, 2))[-1:] == [(Outcome.ABORTED, 1)]
+
+
 def test_a_limit_above_the_modules_cap_is_refused(hca):
     with pytest.raises(OptionError, match="total_bytes up to 536870912"):
         pyumad.open(hca.name, rmpp="kmod", rmpp_limits=Limits(total_bytes=1 << 30))
 
 
 def test_the_kernel_times_out_resends_and_aborts_with_no_help(hca):
-    with transport(hca, max_response=0.05, retries=2) as kmod:
+    with transport(hca, max_ack_wait=0.05, retries=2) as kmod:
         agent = kmod.register(SERVER)
         plain = message(
             b"", method=GET, cls=VENDOR, active=False, timeout_ms=20, agent=agent, tid=1

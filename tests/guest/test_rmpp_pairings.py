@@ -30,7 +30,7 @@ MODES = ["kernel", "kmod", "user"]
 SEGMENTS = 70  # past the first full window
 REQUEST, ANSWER = (random.Random(seed).randbytes(216 * SEGMENTS - 5) for seed in (1, 2))
 # Quick to resend, yet slow to give up on an emulated CPU.
-LIMITS = Limits(max_response=0.5, retries=60)
+LIMITS = Limits(max_ack_wait=0.5, retries=60)
 
 
 @pytest.fixture(scope="module")
@@ -118,7 +118,7 @@ def test_all_three_transfer_types_arrive_exactly_once(fabric, client_mode, serve
 
 @pytest.mark.parametrize("mode", ["kmod", "user"])
 def test_an_answer_whose_final_ack_linux_lost_arrives_but_is_unconfirmed(fabric, mode):
-    limits = Limits(max_response=0.5)
+    limits = Limits(max_ack_wait=0.5)
     with Pair(fabric, "kernel", mode, limits=limits) as pair, ThreadPoolExecutor() as pool:
         fabric.simulation.faults.drop(lambda frame: seen(frame.mad)[::3] == (ACK, SEGMENTS))
         table = pool.submit(pair.client.request, pair.lid, GET_TABLE, 1)

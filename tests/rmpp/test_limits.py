@@ -168,12 +168,12 @@ def test_memory_follows_the_data_and_not_the_announcement():
 
 
 def test_finished_transfers_are_remembered_in_bounded_number_and_time():
-    endpoint = Endpoint(Limits(remembered=10))
+    endpoint = Endpoint(Limits(finished_transfers=10))
     for tid in range(50):
         endpoint.receive(first_segment(20, tid, LAST), 0)
-    assert (endpoint.remembered, endpoint.deadline) == (10, math.inf)
+    assert (endpoint.finished_transfers, endpoint.deadline) == (10, math.inf)
     endpoint.expire(20)
-    assert endpoint.remembered == 0
+    assert endpoint.finished_transfers == 0
 
 
 REASSEMBLE_32_MB = """
@@ -208,13 +208,24 @@ def test_reassembling_a_large_table_costs_little_more_than_the_table(pytestconfi
         {"window": 1.5},
         {"retries": None},
         {"message_size": "1M"},
-        {"min_response": math.nan},
-        {"min_response": 30},
+        {"min_ack_wait": math.nan},
+        {"min_ack_wait": 30},
+        {"response_time": 0.5},
     ],
 )
 def test_a_bad_limit_is_refused_by_name(values):
     with pytest.raises(OptionError, match=next(iter(values))):
         Limits(**values)
+
+
+@pytest.mark.parametrize("name", ["window", "windwo"])
+def test_limits_cannot_be_changed_once_they_are_checked(name):
+    with pytest.raises(AttributeError, match="replace"):
+        setattr(Limits(), name, 8)
+
+
+def test_equal_limits_hash_alike():
+    assert len({Limits(), Limits(window=64), Limits(window=8)}) == 2
 
 
 def test_limits_show_and_replace_only_what_was_changed():

@@ -70,7 +70,7 @@ def transact(seed):
     """One transaction of the seed's type. Gives how it ended for the client."""
     rng = random.Random(seed)
     cls, method = rng.choice(list(DATA_OFFSETS)), [GET_TABLE, SEND, GET_MULTI][seed % 3]
-    limits = [Limits(window=rng.choice([1, 2, 5, 64, 256]), remembered=4) for _ in range(2)]
+    limits = [Limits(window=rng.choice([1, 2, 5, 64, 256]), finished_transfers=4) for _ in range(2)]
     client, server = map(Endpoint, limits)
     request_data, answer_data = payload(rng, cls, seed), payload(rng, cls, seed)
     answer = None if method == SEND else message(answer_data, method=method | RESPONSE, cls=cls)
@@ -85,7 +85,7 @@ def transact(seed):
 
     for endpoint in (client, server):
         endpoint.expire(1e6)
-        assert endpoint.open_transfers == endpoint.held_bytes == endpoint.remembered == 0
+        assert endpoint.open_transfers == endpoint.held_bytes == endpoint.finished_transfers == 0
     request_arrived = check_delivery(at_server, request_data)
     answer_arrived = check_delivery(at_client, answer_data)
     assert answer_arrived or Outcome.SENT not in [mad._outcome for mad in at_server]

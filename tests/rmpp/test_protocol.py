@@ -264,7 +264,7 @@ def test_the_requester_hears_why_an_answer_was_refused_at_its_first_segment(faul
     assert replies(endpoint, fault) == [(ABORT, ACTIVE, status, 0, 0)]
     report = endpoint.take_arrived()[-1]
     assert (report._outcome, report._code, report._token) == (Outcome.ABORTED, status, TID)
-    assert endpoint.open_transfers == endpoint.held_bytes == endpoint.remembered == 0
+    assert endpoint.open_transfers == endpoint.held_bytes == endpoint.finished_transfers == 0
 
 
 @pytest.mark.parametrize(
@@ -300,9 +300,59 @@ def test_the_peers_stop_or_abort_ends_either_side_quietly(status):
         assert reports(endpoint.take_arrived()) == [(Outcome.ABORTED, status)]
 
 
+@pytest.mark.parametrize(
+    ("kind", "status", "heard"), [(STOP, 1, 1), (ABORT, 127, 127), (STOP, 118, 124)]
+)
+def test_the_requester_hears_of_a_stop_or_abort_in_place_of_an_answer(kind, status, heard):
+    endpoint = Endpoint()
+    endpoint.send(message(b"", method=GET_TABLE, active=False, timeout_ms=100), 0)
+    endpoint.take_wire()
+    assert len(replies(endpoint, packet(kind, status=status))) == (heard != status)
+    report = endpoint.take_arrived()[-1]
+    assert (report._outcome, report._code, report._token) == (Outcome.ABORTED, heard, TID)
+    assert endpoint.open_transfers == endpoint.held_bytes == endpoint.finished_transfers == 0
+
+
+def test_an_abort_after_the_whole_answer_or_for_no_request_of_ours_is_not_reported():
+    endpoint = Endpoint()
+    endpoint.receive(packet(DATA, 1, 24, flags=FIRST | LAST), 0)
+    endpoint.receive(packet(ABORT, status=126), 0)
+    endpoint.receive(packet(ABORT, status=126, method=SEND), 0)
+    assert reports(endpoint.take_arrived()) == [(Outcome.MESSAGE, 0)]
+
+
+def granted_everything(*tids):
+    """An endpoint with a transfer of 5,000 segments for each TID, all within their windows."""
+    endpoint = Endpoint(Limits(retries=0))
+    for tid in tids:
+        endpoint.send(message(bytes(200 * 5000), tid=tid), 0)
+    endpoint.take_wire()
+    for tid in tids:
+        endpoint.receive(packet(ACK, 1, 0xFFFFFFFF, method=SEND | RESPONSE, tid=tid), 0)
+    return endpoint
+
+
+def test_transfers_with_huge_windows_take_turns():
+    endpoint, turns = granted_everything(1, 2, 3), []
+    endpoint.take_wire()
+    for _ in range(6):
+        assert endpoint.deadline == 0
+        endpoint.expire(0)
+        turns.append({mad.header.tid for mad in endpoint.take_wire()})
+    assert turns == [{1}, {2}, {3}] * 2
+
+
+def test_no_ack_is_due_until_a_huge_window_has_gone():
+    endpoint, sent = granted_everything(1), []
+    for now in range(2, 12, 2):  # the response time is 2.42 s, and there are no retries
+        sent += [seen(mad).segment for mad in endpoint.take_wire()]
+        endpoint.expire(now)
+    assert (sent, endpoint.open_transfers) == (list(range(2, 5001)), 1)
+
+
 def test_each_status_has_a_public_error_of_its_own():
     errors = {transfer_error(status) for status in STATUSES}
-    assert len(errors) == len({error.cause for error in errors}) == len(STATUSES)
+    assert len(errors) == len({error._reason for error in errors}) == len(STATUSES)
     assert {error.__name__ for error in errors} < set(rmpp.__all__)
     assert transfer_error(50) is rmpp.TransferError
     assert all(issubclass(error, RequestError) for error in errors)

@@ -13,7 +13,20 @@ from pyumad.sim import Simulation
 from pyumad.transport._registration import Registration
 from pyumad.transport._user_rmpp import UserRmpp
 from pyumad.wire._mad import Outcome
-from tests.rigs.rmpp import ABORT, GET, OUI, SEND, VENDOR, data_of, message, reports, seen
+from tests.rigs.rmpp import (
+    ABORT,
+    GET,
+    OUI,
+    RESPONSE,
+    SEND,
+    STOP,
+    VENDOR,
+    data_of,
+    message,
+    packet,
+    reports,
+    seen,
+)
 from tests.transport.contract import Contract
 
 CLIENT = Registration(VENDOR, 1, oui=OUI, rmpp="user")
@@ -60,8 +73,37 @@ def test_a_one_way_message_arrives_whole_and_its_sender_hears_so():
     assert (data_of(whole), report._outcome) == (data, Outcome.SENT)
 
 
+@pytest.mark.parametrize("rmpp", ["user", "kernel"])
+def test_more_segments_than_one_burst_arrive_with_no_resend(rmpp):
+    simulation = Simulation("demo")
+    client, server = (UserRmpp(simulation._connect(host)) for host in ("login", "gpu1"))
+    server.register(SERVER)
+    options = {"agent": client.register(CLIENT._replace(rmpp=rmpp)), "lid": server.describe().lid}
+    client.send([message(bytes(20_000), cls=VENDOR, tid=tid, **options) for tid in range(1, 41)])
+    start, arrived = client.now(), run(client, server)
+    assert sum(mad._outcome == Outcome.MESSAGE for mad in arrived) == 40
+    assert 0 < client.now() - start < 1
+
+
+def test_a_stop_in_place_of_an_answer_fails_the_request_at_once():
+    simulation = Simulation("demo")
+    server = simulation._connect("gpu1")
+    agent = server.register(SERVER)
+
+    def stop(frame):
+        if not frame.mad.is_response():
+            tid = frame.mad.header.tid
+            mad = packet(STOP, status=1, method=GET | RESPONSE, cls=VENDOR, tid=tid, lid=frame.slid)
+            mad._agent = agent
+            server.send([mad])
+
+    port = pyumad.open(sim=simulation, sim_host="login")
+    with port, simulation.tap(stop), pytest.raises(TransferStoppedError):
+        port.register(VENDOR, oui=OUI).request(server.describe().lid, GET, 1)
+
+
 def test_waiting_ends_for_its_own_timers_and_reports():
-    transport = UserRmpp(Simulation("demo")._connect(), limits=Limits(max_response=1, retries=2))
+    transport = UserRmpp(Simulation("demo")._connect(), limits=Limits(max_ack_wait=1, retries=2))
     start = transport.now()
     unheard(transport, method=GET, timeout_ms=5000)
     assert transport.doze(math.inf, False) <= 0

@@ -62,7 +62,8 @@ def allocations_by_stack(*modules):
     ours = [entry for entry in entries if any(mark in entry for mark in marks)]
     # The directory cache keeps the names of removed sysfs files, and a stack from a module's freed
     # init section is put down to whichever module came to lie there.
-    noise = "__kernfs_new_node", "do_one_initcall"
+    # A slab's table of cgroups is made by whoever is first charged in it, and lasts with the slab.
+    noise = "__kernfs_new_node", "do_one_initcall", "alloc_slab_cgroups", "alloc_slab_obj_exts"
     counts = Counter()
     for entry in ours:
         if not any(word in entry for word in noise):
