@@ -45,12 +45,12 @@ class _DamageError(Exception):
 class CaptureFile:
     """Iterating gives each MAD's packet with its number in the file, counted from 1.
 
-    What is not a capture at all raises MalformedError. Damage further on ends the iteration, and
-    `damage` then says what it was.
+    What is not a capture at all, or is in a later format, raises MalformedError before any packet.
+    Damage further on ends the iteration, and `damage` then says what it was.
     """
 
     def __init__(self, file: BinaryIO, name: str) -> None:
-        self._file = file
+        self._file, self._name = file, name
         self.packets = 0
         self.skipped = 0  # not MADs
         self.cut_short = 0  # MADs with less than their 256 bytes
@@ -85,15 +85,25 @@ class CaptureFile:
             self.damage = f"a block is too short for its kind after packet {self.packets}"
 
     def _read(self, size: int, *, or_end: bool = False) -> bytes:
-        if not 0 <= size <= LARGEST_RECORD:
-            raise _DamageError("a record has an impossible length")
+        if size < 0:
+            raise _DamageError("a block has an impossible length")
+        if size > LARGEST_RECORD:
+            raise _DamageError(f"a record claims more than the {LARGEST_RECORD >> 20} MiB allowed")
         content = self._file.read(size)
         if len(content) < size and (content or not or_end):
             raise _DamageError("the file is cut off")
         return content
 
+    def _check_version(self, form: str, major: int, known: int) -> None:
+        if major > known:
+            cause = f"{form} version {major} is newer than this pyumad reads ({known})"
+            if self.packets:
+                raise _DamageError(cause)
+            raise MalformedError(f"{self._name}: {cause}; upgrade, or convert it with editcap")
+
     def _pcap(self, order: str, tick: float) -> Iterator[_Record]:
-        (link,) = struct.unpack(f"{order}16xI", self._read(20))
+        major, link = struct.unpack(f"{order}H14xI", self._read(20))
+        self._check_version("pcap", major, 2)
         while header := self._read(16, or_end=True):
             seconds, ticks, size = struct.unpack(f"{order}III4x", header)
             yield _Record(link & 0xFFFF, seconds + ticks * tick, self._read(size))
@@ -112,7 +122,9 @@ class CaptureFile:
             body = block[:-4]
             if block[-4:] != rest[:4]:
                 raise _DamageError("a block's two lengths differ")
-            if kind == _INTERFACE:
+            if opening == _SECTION:
+                self._check_version("pcapng", struct.unpack_from(f"{order}4xH", body)[0], 1)
+            elif kind == _INTERFACE:
                 if len(interfaces) == MOST_INTERFACES:
                     raise _DamageError(f"there are more than {MOST_INTERFACES} interfaces")
                 interfaces.append(_interface(body, order))

@@ -1,17 +1,34 @@
 """A step as a JSON object."""
 
+import json
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from pyumad._trace import _attributes as attributes
 from pyumad._trace._transactions import Step
-from pyumad.wire import DirectedSmp, Mad, MadHeader, ManagementClass, RmppHeader, RmppType
+from pyumad.wire import DirectedSmp, Mad, MadHeader, ManagementClass, Record, RmppHeader, RmppType
 
 _RMPP_FIELDS = RmppHeader.FIELDS.keys() - MadHeader.FIELDS.keys()
 _SHOWN_ELSEWHERE = {"management_class", "method", "attribute", "tid", "status", "modifier"}
 
 
-def to_json(step: Step, *, keys: bool = False) -> dict[str, Any]:
-    """Every member is always there, and null where it does not apply."""
+def json_text(step: Step, *, keys: bool = False) -> Iterator[str]:
+    """The object in pieces, since a table's rows take forty times its size as dictionaries.
+
+    Every member is always there, and null where it does not apply.
+    """
+    content, rows = _content(step.message, keys)
+    opening = json.dumps(_members(step, keys) | content).removesuffix("}")
+    if rows is None:
+        yield opening + ', "records": null}'
+        return
+    yield opening + ', "records": ['
+    for index, row in enumerate(rows):
+        yield ", " * bool(index) + json.dumps(row.to_json(show_keys=keys))
+    yield "]}"
+
+
+def _members(step: Step, keys: bool) -> dict[str, Any]:
     packet, mad = step.packet, step.packet.mad
     header, grh = mad.header, packet.grh
     return {
@@ -34,9 +51,8 @@ def to_json(step: Step, *, keys: bool = False) -> dict[str, Any]:
         "qkey": packet.qkey,
         "grh": grh and vars(grh) | {"sgid": str(grh.sgid), "dgid": str(grh.dgid)},
         "header": _class_header(mad, keys),
-        "rmpp": _rmpp(mad.view(RmppHeader)) if mad._is_rmpp() else None,
+        "rmpp_header": _rmpp(mad.view(RmppHeader)) if mad._is_rmpp() else None,
         "rebuilt": packet.rebuilt,
-        **_content(step.message, keys),
         "notes": step.notes,
         "violations": step.violations,
     }
@@ -55,29 +71,30 @@ def _class_header(mad: Mad, keys: bool) -> dict[str, Any]:
 def _rmpp(header: RmppHeader) -> dict[str, Any]:
     kind, value = header.rmpp_type, header.length_or_window
     return {
-        "version": header.rmpp_version,
-        "type": str(kind),
+        "rmpp_version": header.rmpp_version,
+        "rmpp_type": str(kind),
         "first": header.first,
         "last": header.last,
         "response_time": header.response_time,
-        "status": header.rmpp_status,
+        "rmpp_status": header.rmpp_status,
         "segment": header.segment,
         "payload_length": value if kind == RmppType.DATA else None,
-        "window": value if kind == RmppType.ACK else None,
+        "window_last": value if kind == RmppType.ACK else None,
     }
 
 
-def _content(message: Mad | None, keys: bool) -> dict[str, Any]:
-    content: dict[str, Any] = dict.fromkeys(("length", "fields", "records", "data"))
+def _content(message: Mad | None, keys: bool) -> tuple[dict[str, Any], Sequence[Record] | None]:
+    """The members that show a message, and its rows if it is a table."""
+    content: dict[str, Any] = dict.fromkeys(("length", "fields", "data"))
     if message is None:
-        return content
+        return content, None
     payload, records = attributes.payload(message), attributes.records(message)
     if message._is_rmpp():
         content["length"] = len(payload)
     if records is None:
         content["data"] = payload.hex()
     elif attributes.is_table(message.header):
-        content["records"] = [record.to_json(show_keys=keys) for record in records]
+        return content, records
     else:
         content["fields"] = records[0].to_json(show_keys=keys)
-    return content
+    return content, None

@@ -1,7 +1,9 @@
 """A transaction as lines of text, with the end that began it on the left."""
 
 from collections.abc import Iterator
+from enum import Flag
 from itertools import groupby
+from textwrap import wrap
 
 from pyumad._trace import _attributes as attributes
 from pyumad._trace._transactions import Step, Transaction
@@ -9,7 +11,9 @@ from pyumad.wire import DirectedSmp, Mad, ManagementClass, Record, RmppHeader, R
 from pyumad.wire._names import printable
 
 _RUNG = 50  # columns between the rails
-_MARGIN = " " * 26  # the packet's number and time
+_WIDTH = 80
+_NUMBERS, _TIMES = 9, 10  # the least columns for each
+_DETAILS = " " * 8
 _SHORTEST_FOLD = 4  # segments
 _STATUS_NAMES = {
     1: "no resources",
@@ -36,24 +40,58 @@ def ladder(
         f"#{transaction.number} {attributes.class_name(header)} "
         f"{attributes.attribute_name(header)}, TID {header.tid:#018x}"
     )
-    left, right = _ends(opening)
-    yield f"{_MARGIN}{left} {right:>{max(_RUNG + 1 - len(left), 0)}}"
-    for run in [[step] for step in transaction.steps] if verbose else _runs(transaction.steps):
-        step, label, numbers = run[0], _label(run[0]), str(run[0].number)
-        if len(run) > 1:
-            label = f"DATA {_segment(step)}-{_segment(run[-1])}"
-            numbers += f"-{run[-1].number}"
+    steps, ends = transaction.steps, _ends(opening)
+    runs = [[step] for step in steps] if verbose else list(_runs(steps))
+    numbers = _column([_numbers(run) for run in runs], _NUMBERS)
+    times = _column([f"{run[0].packet.time - origin:.6f}" for run in runs], _TIMES)
+    margin = " " * len(f"{numbers[0]} {times[0]} ")
+    yield from _heading(margin, *ends)
+    for run, number, when in zip(runs, numbers, times, strict=True):
+        step = run[0]
+        label = f"DATA {_segment(step)}-{_segment(run[-1])}" if len(run) > 1 else _label(step)
+        yield f"{number} {when} {_rung(step, label)}"
         remarks = [*_remarks(step), *step.notes]
-        if (ends := _ends(step)) != (left, right):
-            remarks.append(" and ".join(ends))
-        when = step.packet.time - origin
-        yield f"{numbers:>13} {when:11.6f} {_rung(step, label)} {'; '.join(remarks)}".rstrip()
+        if (own_ends := _ends(step)) != ends:
+            remarks.append(" and ".join(own_ends))
+        if remarks:
+            yield from _wrapped(f"{margin}    ", "; ".join(remarks))
         for violation in step.violations:
-            yield f"{_MARGIN}! violation: {violation}"
+            yield from _wrapped(f"{margin}! ", f"violation: {violation}")
         if verbose and step.message is not None:
             yield from _details(step.message, keys)
     for loose_end in transaction.loose_ends():
-        yield f"{_MARGIN}({loose_end})"
+        yield from _wrapped(margin, f"({loose_end})")
+
+
+def _numbers(run: list[Step]) -> str:
+    return f"{run[0].number}-{run[-1].number}" if len(run) > 1 else str(run[0].number)
+
+
+def _column(cells: list[str], least: int) -> list[str]:
+    width = max(least, *map(len, cells))
+    return [cell.rjust(width) for cell in cells]
+
+
+def _wrapped(opening: str, text: str) -> list[str]:
+    """Broken only at spaces, so that no number or address is cut in two."""
+    if len(opening) + len(text) <= _WIDTH:
+        return [opening + text]
+    return wrap(
+        text,
+        _WIDTH,
+        initial_indent=opening,
+        subsequent_indent=" " * len(opening),
+        break_long_words=False,
+        break_on_hyphens=False,
+    )
+
+
+def _heading(margin: str, left: str, right: str) -> list[str]:
+    """Each end over its rail, on two lines if their GIDs make them meet."""
+    left, width = margin + left, len(margin) + _RUNG + 2
+    if len(left) + len(right) + 2 <= width:
+        return [left + right.rjust(width - len(left))]
+    return [left, right.rjust(width)]
 
 
 def _ends(step: Step) -> tuple[str, str]:
@@ -131,12 +169,14 @@ def _remarks(step: Step) -> Iterator[str]:
     if records is not None and attributes.is_table(header):
         yield f"{len(records)} {attributes.attribute_name(header)}{'s' * (len(records) != 1)}"
     elif records and step.forward and header.management_class == ManagementClass.SA:
-        mask, fields = message.view(SAHeader).component_mask, records[0].FIELDS
-        selected = {
-            n: text for n, text in records[0].to_text().items() if fields[n].component & mask
-        }
+        mask = message.view(SAHeader).component_mask
+        selected = [
+            f"{name}={field.to_text(getattr(records[0], name))}"
+            for name, field in records[0].FIELDS.items()
+            if field.component & mask
+        ]
         if selected:
-            yield printable(" ".join(f"{name}={text}" for name, text in selected.items()))
+            yield printable(" ".join(selected))
 
 
 def _details(message: Mad, keys: bool) -> Iterator[str]:
@@ -144,19 +184,20 @@ def _details(message: Mad, keys: bool) -> Iterator[str]:
     if records is None:
         data = bytes(attributes.payload(message)).rstrip(b"\0")
         for offset in range(0, len(data), 16):
-            yield f"{_MARGIN}    {offset:06x}  {data[offset : offset + 16].hex(' ')}"
+            yield f"{_DETAILS}{offset:06x}  {data[offset : offset + 16].hex(' ')}"
         return
     for index, record in enumerate(records):
         if attributes.is_table(message.header):
-            yield f"{_MARGIN}  record {index + 1}"
+            yield f"{_DETAILS[2:]}record {index + 1}"
         yield from _fields(record, keys)
 
 
-def _fields(record: Record, keys: bool, indent: str = f"{_MARGIN}    ") -> Iterator[str]:
+def _fields(record: Record, keys: bool, indent: str = _DETAILS) -> Iterator[str]:
     width = max(map(len, record.FIELDS))
     for name, text in record.to_text(show_keys=keys).items():
         if isinstance(part := getattr(record, name), Record):
             yield f"{indent}{name}"
             yield from _fields(part, keys, f"{indent}  ")
         else:
-            yield f"{indent}{name:{width}}  {printable(text)}"
+            spaced = text.replace(",", ", ") if isinstance(part, Flag) else text
+            yield from _wrapped(f"{indent}{name:{width}}  ", printable(spaced))

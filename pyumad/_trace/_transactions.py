@@ -10,7 +10,9 @@ from pyumad.transport._capture_keys import blank_keys
 from pyumad.transport._pcap import Packet
 from pyumad.wire import Mad, ManagementClass, Method, RmppHeader, RmppType, SAHeader
 
-MOST_HELD = 250_000  # MADs; the oldest transaction is closed to stay within it
+# The oldest transaction is closed to stay within both.
+MOST_HELD = 250_000  # MADs
+MOST_OPEN = 50_000  # transactions
 LONGEST_SILENCE = 120.0  # seconds, after which a transaction is taken to be over
 
 _LOW_HALF = 0xFFFFFFFF
@@ -38,6 +40,7 @@ class Transaction:
     def __init__(self, number: int, key: _Key) -> None:
         self.number, self.key = number, key
         self.steps: list[Step] = []
+        self.abandoned = False  # closed for want of room, in the middle of a transfer
         self._request: Mad | None = None
         self._answered = self._ended = False
         self._plain: set[tuple[int, int, int, int]] = set()
@@ -69,9 +72,11 @@ class Transaction:
 
     def loose_ends(self) -> Iterator[str]:
         """What the capture lacks. That is no violation: it may have begun late or ended early."""
-        for asking, transfer in self._transfers.items():
-            if transfer.segments and not transfer.whole:
-                what = "request" if asking else "answer"
+        for asking, transfer in self._unfinished():
+            what = "request" if asking else "answer"
+            if self.abandoned:
+                yield f"the {what} was not followed further: there is no room to hold it"
+            else:
                 yield f"the {what} is incomplete: segment {transfer.missing()} was not seen"
         if self._request is None:
             if not self.steps[0].forward:
@@ -80,6 +85,12 @@ class Transaction:
             answer = self._transfers.get(False)
             if answer is None or not answer.segments:
                 yield "no answer"
+
+    def abandon(self) -> None:
+        self.abandoned = bool(self._unfinished()) and not self._ended
+
+    def _unfinished(self) -> list[tuple[bool, Transfer]]:
+        return [(asking, t) for asking, t in self._transfers.items() if t.segments and not t.whole]
 
     def _follow_rmpp(
         self, packet: Packet, asking: bool, notes: list[str], violations: list[str]
@@ -131,15 +142,22 @@ def _key(packet: Packet) -> _Key:
     return number, packet.dlid if packet.mad.is_response() else packet.slid, 0, tid
 
 
-def _follow(packets: Iterable[tuple[int, Packet]], keys: bool) -> Iterator[Step | Transaction]:
-    """Each step at once, and each transaction when it is over, in the order they began."""
+def follow(
+    packets: Iterable[tuple[int, Packet]], *, keys: bool = False
+) -> Iterator[Step | Transaction]:
+    """Each numbered packet's step at once, and each transaction when it is over.
+
+    Transactions come in the order that they began. Keys are blanked unless `keys` is set.
+    """
     by_key: dict[_Key, Transaction] = {}
     begun: deque[Transaction] = deque()
     count = held = 0
     for number, packet in packets:
-        while begun and (
-            held >= MOST_HELD or packet.time - begun[0].steps[-1].packet.time > LONGEST_SILENCE
-        ):
+        while begun:
+            if packet.time - begun[0].steps[-1].packet.time <= LONGEST_SILENCE:
+                if held < MOST_HELD and len(begun) <= MOST_OPEN:
+                    break
+                begun[0].abandon()
             held -= len(begun[0].steps)
             del by_key[begun[0].key]
             yield begun.popleft()
@@ -160,13 +178,5 @@ def _follow(packets: Iterable[tuple[int, Packet]], keys: bool) -> Iterator[Step 
     yield from begun
 
 
-def steps(packets: Iterable[tuple[int, Packet]], *, keys: bool = False) -> Iterator[Step]:
-    """A step for each numbered packet, in their order. Keys are blanked unless `keys` is set."""
-    return (found for found in _follow(packets, keys) if isinstance(found, Step))
-
-
-def transactions(
-    packets: Iterable[tuple[int, Packet]], *, keys: bool = False
-) -> Iterator[Transaction]:
-    """The same steps by transaction, in the order that those began."""
-    return (found for found in _follow(packets, keys) if isinstance(found, Transaction))
+def transactions(packets: Iterable[tuple[int, Packet]]) -> Iterator[Transaction]:
+    return (found for found in follow(packets) if isinstance(found, Transaction))

@@ -1,13 +1,14 @@
 """`pyumad decode`: a capture as ladders or JSON."""
 
-import json
 import sys
-from collections.abc import Iterable
+from collections import Counter
+from collections.abc import Iterable, Iterator
 from typing import BinaryIO
 
 import click
 
-from pyumad._trace import CaptureFile, Step, Transaction, ladder, steps, to_json, transactions
+from pyumad._trace import CaptureFile, Step, Transaction, follow, json_text, ladder
+from pyumad._trace._transactions import MOST_HELD, MOST_OPEN
 from pyumad.cli._common import Settings, common_options, pass_settings
 from pyumad.cli._output import FINDINGS, PARTIAL, complain
 
@@ -24,44 +25,68 @@ def command(settings: Settings, path: str, verbose: bool, check: bool) -> int:
     FILE is a pcap or pcapng file from --capture, ibdump or Wireshark, or - for standard input.
     """
     keys = settings.show_keys
+    totals: Counter[str] = Counter()
     file: BinaryIO
     with click.open_file(path, "rb") as file:  # type: ignore[assignment]
         capture = CaptureFile(file, path)
+        found = _counted(follow(capture, keys=keys), totals)
         if settings.json:
-            violations = _show_json(steps(capture, keys=keys), keys)
+            _show_json((step for step in found if isinstance(step, Step)), keys)
         else:
-            violations = _show_ladders(transactions(capture, keys=keys), verbose, keys)
-            mads = capture.packets - capture.skipped - capture.cut_short
-            print(f"MADs: {mads}, other packets: {capture.skipped}, violations: {violations}")
+            _show_ladders((one for one in found if isinstance(one, Transaction)), verbose, keys)
+            print(
+                f"MADs: {totals['mads']}, other packets: {capture.skipped}, "
+                f"violations: {totals['violations']}"
+            )
+    gaps = list(_gaps(capture, totals["abandoned"]))
+    for gap in gaps:
+        complain(f"{path}: {gap}")
+    if gaps:
+        return PARTIAL
+    return FINDINGS if check and totals["violations"] else 0
+
+
+def _counted(
+    found: Iterable[Step | Transaction], totals: Counter[str]
+) -> Iterator[Step | Transaction]:
+    for one in found:
+        if isinstance(one, Step):
+            totals["mads"] += 1
+            totals["violations"] += len(one.violations)
+        else:
+            totals["abandoned"] += one.abandoned
+        yield one
+
+
+def _gaps(capture: CaptureFile, abandoned: int) -> Iterator[str]:
     if capture.cut_short:
-        complain(
-            f"{path}: left out {capture.cut_short} MADs that have less than 256 bytes; "
+        yield (
+            f"left out {capture.cut_short} MADs that have less than 256 bytes; "
             "capture with a larger snapshot length"
         )
+    if abandoned:
+        yield (
+            f"RMPP transfers shown but not reassembled: {abandoned}. At most {MOST_HELD:,} MADs "
+            f"and {MOST_OPEN:,} transactions are held at once; capture less, or filter with tshark"
+        )
     if capture.damage:
-        complain(f"{path}: {capture.damage}; all before that is shown")
-    if capture.cut_short or capture.damage:
-        return PARTIAL
-    return FINDINGS if check and violations else 0
+        yield f"{capture.damage}; all before that is shown"
 
 
-def _show_json(found: Iterable[Step], keys: bool) -> int:
-    violations, separator = 0, "\n"
-    sys.stdout.write("[")
-    for step in found:
-        sys.stdout.write(separator + json.dumps(to_json(step, keys=keys)))
-        violations, separator = violations + len(step.violations), ",\n"
-    print("\n]")
-    return violations
+def _show_json(steps: Iterable[Step], keys: bool) -> None:
+    separator = "[\n"  # not written yet, since the file may still be refused
+    for step in steps:
+        sys.stdout.write(separator)
+        sys.stdout.writelines(json_text(step, keys=keys))
+        separator = ",\n"
+    print("\n]" if separator == ",\n" else "[]")
 
 
-def _show_ladders(found: Iterable[Transaction], verbose: bool, keys: bool) -> int:
-    violations, origin = 0, None
-    for transaction in found:
+def _show_ladders(transactions: Iterable[Transaction], verbose: bool, keys: bool) -> None:
+    origin = None
+    for transaction in transactions:
         if origin is None:
             origin = transaction.steps[0].packet.time
         lines = ladder(transaction, origin=origin, verbose=verbose, keys=keys)
         sys.stdout.writelines(f"{line}\n" for line in lines)
         print()
-        violations += sum(len(step.violations) for step in transaction.steps)
-    return violations

@@ -28,7 +28,7 @@ class _ServiceAssociationRecord(Record, attribute=0x003B):
 
 
 def _key(kind: type[Record]) -> range:
-    (field,) = (field for field in kind.FIELDS.values() if field.codec.secret)
+    (field,) = (field for field in kind.FIELDS.values() if field.secret)
     return range(field.offset // 8, (field.offset + field.width) // 8)
 
 

@@ -14,7 +14,7 @@ from pathlib import Path
 import pytest
 
 import pyumad
-from pyumad._trace import CaptureFile, ladder, steps, transactions
+from pyumad._trace import CaptureFile, ladder, transactions
 from pyumad.errors import RequestError
 from pyumad.sim import Simulation
 from pyumad.transport._base import Transport
@@ -117,7 +117,7 @@ def test_a_lossy_but_correct_exchange_gets_no_mark_from_either_vantage(path, rmp
         nodes = port.sa.table(NodeRecord)
     tapped = [Packet(f.mad, f.slid, f.dlid, time=f.time, lost=f.lost) for f in frames]
     for packets in (read(path), tapped):
-        found = list(steps(enumerate(packets)))
+        found = [step for one in transactions(enumerate(packets)) for step in one.steps]
         assert [step.violations for step in found if step.violations] == []
         table = next(step.message for step in found if step.message and not step.forward)
         assert len(table) == 56 + 112 * len(nodes)

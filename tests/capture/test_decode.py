@@ -3,38 +3,13 @@
 import gzip
 import io
 import struct
-from pathlib import Path
 
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
-from pyumad._trace import CaptureFile, _transactions, ladder, steps, to_json, transactions
-from pyumad.errors import MalformedError
-from tests.rigs.captures import frame, ibdump, wireshark_tool
+from pyumad._trace import CaptureFile, _transactions, transactions
+from tests.rigs.captures import KERNEL, QUERY, ack, data, frame, ibdump, pcapng, wireshark_tool
 from tests.rigs.cli import pyumad
-from tests.rigs.rmpp import ABORT, ACK, DATA, FIRST, GET_TABLE, LAST, STOP, headers, packet
-
-
-def kernel_frames():
-    lines = (Path(__file__).parents[1] / "data/kernel-rmpp.txt").read_text().splitlines()[1:]
-    ends = {"c2s": (3, 1), "s2c": (1, 3)}
-    return [frame(bytes.fromhex(mad), *ends[side]) for side, mad in map(str.split, lines)]
-
-
-KERNEL = kernel_frames()
-QUERY = frame(headers(GET_TABLE).ljust(256, b"\0"))
-
-
-def data(number, length=0, flags=0, *, stride=8, attribute=0x20, **options):
-    mad = bytearray(packet(DATA, number, length, flags=flags, **options))
-    struct.pack_into(">H", mad, 16, attribute)
-    struct.pack_into(">H", mad, 44, stride // 8)
-    return frame(mad, 1, 3)
-
-
-def ack(number, window, kind=ACK, **options):
-    return frame(packet(kind, number, window, method=GET_TABLE, **options))
+from tests.rigs.rmpp import ABORT, FIRST, GET_TABLE, LAST, STOP, headers
 
 
 @pytest.fixture
@@ -68,17 +43,39 @@ def test_linuxs_rmpp_is_reassembled_and_gets_no_mark(decode):
 def test_a_transaction_is_drawn_as_a_ladder(decode):
     assert decode(KERNEL[:13]).out.splitlines() == [
         "#1 sa NodeRecord, TID 0x0000001509ce7288",
-        "                          LID 3                                          LID 1",
-        "            1    0.000000 |-- GetTable NodeRecord -------------------------->|",
-        "            2    0.000100 |<-- GetTableResp DATA 1 First, length 0x838 ------|",
-        "            3    0.000200 |-- ACK 1, window 65 ----------------------------->|",
-        "         4-11    0.000300 |<-- DATA 2-9 -------------------------------------|",
-        "           12    0.001100 |<-- DATA 10 Last, length 0x7c --------------------|"
-        " 1904 bytes; 17 NodeRecords",
-        "           13    0.001200 |-- ACK 10, window 65 ---------------------------->|",
+        "                     LID 3                                          LID 1",
+        "        1   0.000000 |-- GetTable NodeRecord -------------------------->|",
+        "        2   0.000100 |<-- GetTableResp DATA 1 First, length 0x838 ------|",
+        "        3   0.000200 |-- ACK 1, window 65 ----------------------------->|",
+        "     4-11   0.000300 |<-- DATA 2-9 -------------------------------------|",
+        "       12   0.001100 |<-- DATA 10 Last, length 0x7c --------------------|",
+        "                         1904 bytes; 17 NodeRecords",
+        "       13   0.001200 |-- ACK 10, window 65 ---------------------------->|",
         "",
         "MADs: 13, other packets: 0, violations: 0",
     ]
+
+
+def routed(raw, source, destination):
+    grh = struct.pack(">IHBB16s16s", 6 << 28, 280, 0x1B, 9, source, destination)
+    return raw[:1] + b"\3" + raw[2:8] + grh + raw[8:]
+
+
+def test_long_remarks_and_addresses_fit_80_columns_and_stay_whole(decode):
+    query = bytearray(headers(GET_TABLE).ljust(256, b"\xab"))
+    query[48:56] = b"\xff" * 8  # every component
+    frames = [routed(frame(query), b"\xcd" * 16, b"\xef" * 16), *KERNEL, data(1, 221, FIRST | LAST)]
+    for options in [], ["--verbose"]:
+        text = decode(ibdump(frames, gap=100_000_000), *options).out
+        assert max(map(len, text.splitlines())) <= 80
+        gids = ("dgid=" + ":".join(["abab"] * 8), *(":".join([s] * 8) for s in ("cdcd", "efef")))
+        assert set(gids) < set(text.split())
+
+
+def test_the_rails_stay_in_line_when_numbers_and_times_are_long(decode):
+    text = decode(ibdump([bytes(26)] * 9995 + KERNEL[:13], gap=100_000_000)).out
+    assert "9999-10006  300.000000 |" in text
+    assert len({line.index("|") for line in text.splitlines() if "|" in line}) == 1
 
 
 def test_each_fault_of_june_2005_is_marked(decode):
@@ -176,23 +173,6 @@ def test_a_file_that_wireshark_saved_again_reads_alike(decode, tmp_path, form):
     assert decode(saved).out == expected
 
 
-def pcapng(order, frames):
-    def block(kind, body):
-        body += bytes(-len(body) % 4)
-        size = struct.pack(f"{order}I", len(body) + 12)
-        return struct.pack(f"{order}I", kind) + size + body + size
-
-    blocks = [
-        block(0x0A0D0D0A, struct.pack(f"{order}IHHq", 0x1A2B3C4D, 1, 0, -1)),
-        block(1, struct.pack(f"{order}HxxIHHB", 247, 0, 9, 1, 9)),
-        block(0xBAD, b"custom"),
-    ]
-    for index, raw in enumerate(frames):
-        opening = struct.pack(f"{order}IIIII", 0, 0, index * 100_000, len(raw), len(raw))
-        blocks.append(block(6, opening + raw))
-    return b"".join(blocks)
-
-
 def test_pcapng_is_read_in_either_byte_order_and_in_sections(decode):
     assert decode(pcapng(">", KERNEL)).out == decode(KERNEL).out
     assert len(decode(pcapng(">", KERNEL) + pcapng("<", [QUERY]), "--json").json) == 129
@@ -244,53 +224,3 @@ def test_transactions_come_out_while_the_file_is_still_being_read(monkeypatch):
 def test_a_tid_used_again_much_later_is_another_transaction(decode):
     mads = decode(ibdump([QUERY, QUERY], gap=600_000_000), "--json").json
     assert [mad["transaction"] for mad in mads] == [1, 2]
-
-
-def read_everything(content):
-    capture = CaptureFile(io.BytesIO(content), "in")
-    packets = list(capture)
-    assert len([to_json(step) for step in steps(packets)]) == len(packets)
-    for transaction in transactions(packets):
-        for verbose in (False, True):
-            assert all(line.isprintable() for line in ladder(transaction, verbose=verbose))
-    return capture, packets
-
-
-SMALL = [*KERNEL[:4], *KERNEL[-3:]]
-
-
-@settings(max_examples=200)
-@given(
-    st.sampled_from([ibdump(SMALL), pcapng("<", SMALL)]),
-    st.lists(st.tuples(st.integers(0, 2200), st.binary(min_size=1, max_size=4)), max_size=20),
-    st.integers(0, 3000),
-)
-def test_a_damaged_file_is_refused_or_read_as_far_as_it_goes(original, changes, length):
-    content = bytearray(original)
-    for offset, other in changes:
-        content[offset : offset + len(other)] = other
-    try:
-        capture, packets = read_everything(bytes(content[:length]))
-    except MalformedError:
-        assert length < 4 or content[:4] != original[:4]
-    else:
-        assert len(packets) + capture.skipped + capture.cut_short == capture.packets
-
-
-@st.composite
-def nonsense(draw):
-    mad = bytearray(draw(st.randoms(use_true_random=True)).randbytes(256))
-    mad[1] = draw(st.sampled_from([1, 3, 3, 3, 4, 6, 7, 0x30, 0x81, 0xEE]))
-    mad[3] = draw(st.sampled_from([1, 3, 0x12, 0x81, 0x92, 0x7E]))
-    struct.pack_into(">HHQH", mad, 4, 0, 0, 1, draw(st.integers(0, 0x3B)))
-    kind, flags, segment = draw(st.tuples(*[st.integers(0, top) for top in (5, 7, 3)]))
-    length = draw(st.sampled_from([0, 1, 20, 100, 220, 440, 0xFFFFFFFF]))
-    struct.pack_into(">BBBBII", mad, 24, 1, kind, flags, 0, segment, length)
-    struct.pack_into(">H", mad, 44, draw(st.integers(0, 30)))
-    return frame(mad, 1, 1)
-
-
-@settings(max_examples=200)
-@given(st.lists(nonsense(), max_size=12))
-def test_every_nonsense_mad_is_shown(frames):
-    assert len(read_everything(ibdump(frames))[1]) == len(frames)

@@ -51,7 +51,7 @@ def random_mad(rng, number, kind):
         mad.put(RmppHeader, rmpp_type=1, active=True, first=True, last=True)
         mad.put(RmppHeader, segment=1, length_or_window=220)
     for name, field in kind.FIELDS.items():
-        if isinstance(field.codec, Text):
+        if isinstance(field._codec, Text):
             mad.put(kind, start, **{name: "".join(rng.choices(string.ascii_letters, k=64))})
     return mad
 

@@ -4,9 +4,12 @@ import shutil
 import struct
 import subprocess
 from collections import defaultdict
+from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
+
+from tests.rigs.rmpp import ACK, DATA, GET_TABLE, headers, packet
 
 
 def frame(mad, slid=3, dlid=1, *, qp=1, opcode=0x64):
@@ -30,6 +33,44 @@ def ibdump(frames, *, order="<", magic=0xA1B2C3D4, link=197, gap=100):
     return b"".join(pieces)
 
 
+def kernel_frames():
+    lines = (Path(__file__).parents[1] / "data/kernel-rmpp.txt").read_text().splitlines()[1:]
+    ends = {"c2s": (3, 1), "s2c": (1, 3)}
+    return [frame(bytes.fromhex(mad), *ends[side]) for side, mad in map(str.split, lines)]
+
+
+KERNEL = kernel_frames()
+QUERY = frame(headers(GET_TABLE).ljust(256, b"\0"))
+
+
+def data(number, length=0, flags=0, *, stride=8, attribute=0x20, **options):
+    mad = bytearray(packet(DATA, number, length, flags=flags, **options))
+    struct.pack_into(">H", mad, 16, attribute)
+    struct.pack_into(">H", mad, 44, stride // 8)
+    return frame(mad, 1, 3)
+
+
+def ack(number, window, kind=ACK, **options):
+    return frame(packet(kind, number, window, method=GET_TABLE, **options))
+
+
+def pcapng(order, frames):
+    def block(kind, body):
+        body += bytes(-len(body) % 4)
+        size = struct.pack(f"{order}I", len(body) + 12)
+        return struct.pack(f"{order}I", kind) + size + body + size
+
+    blocks = [
+        block(0x0A0D0D0A, struct.pack(f"{order}IHHq", 0x1A2B3C4D, 1, 0, -1)),
+        block(1, struct.pack(f"{order}HxxIHHB", 247, 0, 9, 1, 9)),
+        block(0xBAD, b"custom"),
+    ]
+    for index, raw in enumerate(frames):
+        opening = struct.pack(f"{order}IIIII", 0, 0, index * 100_000, len(raw), len(raw))
+        blocks.append(block(6, opening + raw))
+    return b"".join(blocks)
+
+
 def wireshark_tool(name, *arguments):
     if not shutil.which(name):
         pytest.skip(f"{name} is not installed")
@@ -40,9 +81,9 @@ def wireshark_tool(name, *arguments):
 def tshark(path):
     """For each packet, the text of every occurrence of each InfiniBand field."""
     packets = []
-    for packet in ElementTree.fromstring(wireshark_tool("tshark", "-nr", path, "-T", "pdml")):
+    for element in ElementTree.fromstring(wireshark_tool("tshark", "-nr", path, "-T", "pdml")):
         fields = defaultdict(list)
-        for field in packet.iter():
+        for field in element.iter():
             fields[field.get("name", "").removeprefix("infiniband.")].append(field.get("show"))
         packets.append(dict(fields))
     return packets
