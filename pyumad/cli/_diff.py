@@ -2,40 +2,45 @@
 
 import sys
 from collections.abc import Iterator
-from typing import Any
 
 import click
 
 from pyumad.cli._common import Settings, common_options, pass_settings
 from pyumad.cli._output import FINDINGS, PARTIAL, complain, show_json, show_table
-from pyumad.cli._sweeps import counted, end_text, rate_text, without_collection
-from pyumad.fabric import Diff, Link, Node, NodePort, diff, load
-from pyumad.fabric._json_parts import rate_values
+from pyumad.cli._sweeps import found_fabric, without_collection
+from pyumad.fabric import Diff, Link, diff
+from pyumad.fabric._model import end_text, rate_text
+from pyumad.fabric._summary import counted
 
 
 @click.command("diff")
 @click.argument("old")
-@click.argument("new")
-@click.option("--check", is_flag=True, help="Exit with 4 if anything differs.")
+@click.argument("new", required=False)
+@click.option(
+    "--check",
+    is_flag=True,
+    help="Exit with 4 if a node or cable came or went, or a cable moved or got slower.",
+)
 @common_options()
 @pass_settings
-def command(settings: Settings, old: str, new: str, check: bool) -> int:
-    """Compare two snapshots or dumps: nodes and cables added, gone, moved or slower."""
+def command(settings: Settings, old: str, new: str | None, check: bool) -> int:
+    """Compare a snapshot or dump with the fabric as it is now, or with another, NEW.
+
+    Nodes are known by their GUIDs. New names, new LIDs and faster links do not count.
+    """
     with without_collection():
-        before, after = load(old), load(new)
-        for fabric in before, after:
-            fabric.rename(settings.node_names)
+        before, after = found_fabric(settings, old), found_fabric(settings, new)
         changes = diff(before, after)
     if settings.json:
-        show_json(_json(changes))
+        show_json(changes.to_json())
     elif changes:
         show_table(("change", "what", "detail"), _rows(changes))
     elif not check or sys.stdout.isatty():
         print("No differences.")
-    for path, fabric, seems in (old, before, "added"), (new, after, "removed"):
+    for name, fabric, seems in (old, before, "added"), (new or "the discovery", after, "removed"):
         if failures := fabric.failures:
             complain(
-                f"{path} is partial, so what seems {seems} may only be missing from it. "
+                f"{name} is partial, so what seems {seems} may only be missing from it. "
                 f"It has {counted(len(failures), 'failure')}, such as: {failures[0].message}"
             )
     if check and changes:
@@ -47,41 +52,13 @@ def _rows(changes: Diff) -> Iterator[tuple[str, str | None, str | None]]:
     def cable(link: Link) -> str:
         return f"{end_text(link.a)} to {end_text(link.b)}"
 
-    for change, nodes, links in (
-        ("added", changes.added_nodes, changes.added_links),
-        ("removed", changes.removed_nodes, changes.removed_links),
-    ):
-        yield from ((change, node.name, f"{node.type} {node.guid}") for node in nodes)
-        yield from ((change, cable(link), rate_text(link)) for link in links)
+    for change, things in ("added", changes.added), ("removed", changes.removed):
+        for thing in things:
+            if isinstance(thing, Link):
+                yield change, cable(thing), rate_text(thing)
+            else:
+                yield change, thing.name, f"{thing.type} {thing.guid}"
     for move in changes.moved:
         yield "moved", end_text(move.port), f"from {end_text(move.old)} to {end_text(move.new)}"
     for slow in changes.degraded:
         yield "degraded", cable(slow.new), f"from {rate_text(slow.old)} to {rate_text(slow.new)}"
-
-
-def _json(changes: Diff) -> dict[str, Any]:
-    def named(node: Node) -> dict[str, Any]:
-        return {"guid": str(node.guid), "type": str(node.type), "description": node.description}
-
-    def end(port: NodePort) -> dict[str, Any]:
-        return named(port.node) | {"port": port.number}
-
-    def cable(link: Link) -> dict[str, Any]:
-        return {"a": end(link.a), "b": end(link.b)}
-
-    def listed(nodes: list[Node], links: list[Link]) -> list[dict[str, Any]]:
-        return [{"kind": "node"} | named(node) for node in nodes] + [
-            {"kind": "link"} | cable(link) | rate_values(link) for link in links
-        ]
-
-    return {
-        "added": listed(changes.added_nodes, changes.added_links),
-        "removed": listed(changes.removed_nodes, changes.removed_links),
-        "moved": [
-            end(move.port) | {"old": end(move.old), "new": end(move.new)} for move in changes.moved
-        ],
-        "degraded": [
-            cable(slow.new) | {"old": rate_values(slow.old), "new": rate_values(slow.new)}
-            for slow in changes.degraded
-        ],
-    }

@@ -1,82 +1,79 @@
 """`pyumad discover`."""
 
-from collections import Counter
-
 import click
 
-import pyumad
 from pyumad.cli._common import Settings, common_options, pass_settings
-from pyumad.cli._output import show_table
+from pyumad.cli._output import FINDINGS, complain, show_table
 from pyumad.cli._sweeps import (
     chosen_format,
-    counted,
     emit,
-    end_text,
+    found_fabric,
     output_options,
-    progress_bar,
-    rate_text,
     report,
     without_collection,
 )
 from pyumad.fabric._formats import FABRIC_FORMATS, pieces
-from pyumad.fabric._model import Fabric, Node
+from pyumad.fabric._model import Fabric, Link, Node, best_text, end_text, rate_text
+from pyumad.fabric._summary import counted, summary
 
-_LISTED_HOSTS = 64  # with more, the summary lists switches and routers only
+_LISTED = 12  # switches and routers; with more, they would push the summary off the screen
 
 
 @click.command("discover")
 @click.option("--from", "source", metavar="FILE", help="Read a snapshot or dump, not the fabric.")
+@click.option("--nodes", is_flag=True, help="List every node in the table.")
+@click.option("--check", is_flag=True, help="Exit with 4 if a link is below what its ends support.")
 @output_options(FABRIC_FORMATS)
 @common_options()
 @pass_settings
-def command(settings: Settings, source: str | None, form: str | None, output: str | None) -> int:
+def command(
+    settings: Settings,
+    source: str | None,
+    nodes: bool,
+    check: bool,
+    form: str | None,
+    output: str | None,
+) -> int:
     """Find every node and link. No subnet manager is needed.
 
     json is a snapshot, which --from, --sim and diff read; dot is for Graphviz; slurm is
     topology.conf.
     """
-    form = chosen_format(settings, form, output)
-    names = settings.node_names
+    form = chosen_format(settings, form, output, FABRIC_FORMATS)
     with without_collection():
-        if source is None:
-            with settings.open() as port, progress_bar("Discovering") as progress:
-                fabric = port.discover(progress=progress)
-        else:
-            fabric = pyumad.fabric.load(source)
-        fabric.rename(names)
+        fabric = found_fabric(settings, source)
+        if check and source and fabric.links and not any(link.best_speed for link in fabric.links):
+            raise click.UsageError(
+                f"{source} does not say what its ports support, so --check could find nothing. "
+                "Check the fabric itself, or a snapshot of it."
+            )
+        degraded = (
+            [link for link in fabric.links if link.degraded] if check or form == "table" else []
+        )
         if form == "table":
-            _summarise(fabric)
+            _show(fabric, degraded, all_nodes=nodes)
         else:
             emit(pieces(fabric, form), output)
-    return report(fabric.failures, form)
+            for link in degraded:
+                complain(f"degraded: {link}")
+    status = report(fabric.failures, form)
+    return FINDINGS if check and degraded else status
 
 
-def _summarise(fabric: Fabric) -> None:
-    switches, cas, routers = fabric.switches, fabric.cas, fabric.routers
-    listed = [*switches, *routers, *(cas if len(cas) <= _LISTED_HOSTS else ())]
-    listed.sort(key=lambda node: (not node.is_switch, node.name))
-    show_table(("node", "type", "guid", "lid", "linked", "ports"), map(_row, listed))
+def _show(fabric: Fabric, degraded: list[Link], *, all_nodes: bool) -> None:
+    print(*summary(fabric), sep="\n")
+    if degraded:
+        print(f"\n{counted(len(degraded), 'link')} below what both ends support:")
+        rows = ((*map(end_text, link.ends), rate_text(link), best_text(link)) for link in degraded)
+        show_table(("from", "to", "runs at", "could run at"), rows)
 
-    kinds = ("switch", switches), ("CA", cas), ("router", routers), ("link", fabric.links)
-    print("\n" + ", ".join(counted(len(things), noun) for noun, things in kinds))
-    rates = Counter(rate_text(link) or "unknown" for link in fabric.links)
-    if rates:
-        print(", ".join(f"{count:,} at {rate}" for rate, count in rates.most_common()))
-
-    if slow := [link for link in fabric.links if link.degraded]:
-        print(f"\n{counted(len(slow), 'link')} below what both ends support:")
-        show_table(
-            ("from", "to", "runs at", "could run at"),
-            (
-                (
-                    end_text(link.a),
-                    end_text(link.b),
-                    rate_text(link),
-                    f"{link.best_width or link.width} {link.best_speed or link.speed}",
-                )
-                for link in slow
-            ),
-        )
+    listed = fabric.nodes if all_nodes else fabric.switches + fabric.routers
+    print()
+    if all_nodes or 0 < len(listed) <= _LISTED:
+        listed = sorted(listed, key=lambda node: (not node.is_switch, node.name))
+        show_table(("node", "type", "guid", "lid", "linked", "ports"), map(_row, listed))
+    else:
+        print("--nodes lists the nodes.")
 
 
 def _row(node: Node) -> tuple[object, ...]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import gc
 import sys
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from typing import TYPE_CHECKING
 
@@ -13,33 +13,57 @@ import click
 
 from pyumad.cli._common import F, Settings
 from pyumad.cli._output import PARTIAL, complain
-from pyumad.fabric._formats import write_atomically
+from pyumad.errors import OptionError
+from pyumad.fabric._files import load
+from pyumad.fabric._formats import EXTENSIONS, format_for, write_atomically
 from pyumad.fabric._model import end_text as end_text
 from pyumad.fabric._model import rate_text as rate_text
+from pyumad.fabric._summary import counted as counted
 
 if TYPE_CHECKING:
-    from pyumad.fabric import Failure, Progress
+    from pyumad.fabric import Fabric, Failure, Progress
 
 _PROGRESS_AFTER = 0.5  # seconds; a quicker sweep needs no bar, nor the time that importing it takes
 _FAILURES_BESIDE_JSON = 10
 
 
-def output_options(formats: Iterable[str]) -> Callable[[F], F]:
+def output_options(formats: Collection[str]) -> Callable[[F], F]:
     """Add --format, passed as `form`, and --output."""
     choice = click.Choice(["table", *formats], case_sensitive=False)
-    form = click.option("--format", "form", type=choice, help="[default: table]")
-    output = click.option(
-        "-o", "--output", metavar="FILE", help="Replace this file, in one step. [default: json]"
-    )
+    known = ", ".join(extension for extension, form in EXTENSIONS.items() if form in formats)
+    default = f"[default: table; with -o, by its extension ({known}), or else json]"
+    form = click.option("--format", "form", type=choice, help=default)
+    output = click.option("-o", "--output", metavar="FILE", help="Replace this file, in one step.")
     return lambda function: form(output(function))
 
 
-def chosen_format(settings: Settings, form: str | None, output: str | None) -> str:
-    if settings.json and form not in (None, "json"):
-        raise click.UsageError(f"--json and --format {form} contradict each other")
-    if output and form == "table":
+def chosen_format(
+    settings: Settings, form: str | None, output: str | None, formats: Collection[str]
+) -> str:
+    if settings.json:
+        if form not in (None, "json"):
+            raise click.UsageError(f"--json and --format {form} contradict each other")
+        form = "json"
+    if not output:
+        return form or "table"
+    if form == "table":
         raise click.UsageError("a table is for reading; give --output another --format")
-    return form or ("json" if settings.json or output else "table")
+    try:
+        return format_for(output, form, formats)
+    except OptionError as error:
+        raise click.UsageError(str(error)) from None
+
+
+def found_fabric(settings: Settings, path: str | None) -> Fabric:
+    """The fabric in a file, or else the one that is out there, under the node name map's names."""
+    names = settings.node_names  # a mistake in the map should not wait for the sweep
+    if path is None:
+        with settings.open() as port, progress_bar("Discovering") as progress:
+            fabric = port.discover(progress=progress)
+    else:
+        fabric = load(path)
+    fabric.rename(names)
+    return fabric
 
 
 def emit(text: Iterable[str], output: str | None) -> None:
@@ -101,7 +125,3 @@ def report(failures: Sequence[Failure], form: str) -> int:
         rest = f", {late:,} of them because the deadline passed{rest}"
     complain(f"the result is partial: {counted(len(failures), 'failure')}{rest}")
     return PARTIAL
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 'es' if noun.endswith('ch') else 's'}"

@@ -1,7 +1,9 @@
 """What changed between two views of a fabric."""
 
 from dataclasses import dataclass
+from typing import Any
 
+from pyumad.errors import OptionError
 from pyumad.fabric._model import Fabric, Link, Node, NodePort
 
 
@@ -13,6 +15,10 @@ class Move:
     old: NodePort
     new: NodePort
 
+    def to_json(self) -> dict[str, Any]:
+        """The port that stayed, with `old` and `new` added."""
+        return self.port.to_json() | {"old": self.old.to_json(), "new": self.new.to_json()}
+
 
 @dataclass(frozen=True)
 class Slowdown:
@@ -21,24 +27,42 @@ class Slowdown:
     old: Link
     new: Link
 
+    def to_json(self) -> dict[str, Any]:
+        """The link as it was, `old`, and as it is, `new`."""
+        return {"old": self.old.to_json(), "new": self.new.to_json()}
+
 
 @dataclass(frozen=True)
 class Diff:
     """What is removed belongs to the old fabric, and the rest to the new. False if nothing."""
 
-    added_nodes: list[Node]
-    removed_nodes: list[Node]
-    added_links: list[Link]
-    removed_links: list[Link]
+    added: list[Node | Link]
+    removed: list[Node | Link]
     moved: list[Move]
     degraded: list[Slowdown]
+
+    def to_json(self) -> dict[str, Any]:
+        """What `pyumad diff --json` prints. What is added or removed has a `kind`: node or link."""
+
+        def with_kind(thing: Node | Link) -> dict[str, Any]:
+            return {"kind": "link" if isinstance(thing, Link) else "node"} | thing.to_json()
+
+        return {
+            "added": list(map(with_kind, self.added)),
+            "removed": list(map(with_kind, self.removed)),
+            "moved": [move.to_json() for move in self.moved],
+            "degraded": [slowdown.to_json() for slowdown in self.degraded],
+        }
 
     def __bool__(self) -> bool:
         return any(vars(self).values())
 
 
 def diff(old: Fabric, new: Fabric) -> Diff:
-    """Compare two fabrics by GUID. LIDs and descriptions change freely, and do not count."""
+    """Compare two fabrics by GUID. New LIDs, new descriptions and faster links do not count."""
+    for fabric in old, new:
+        if not isinstance(fabric, Fabric):
+            raise OptionError(f"give two fabrics, from load() or discover(), not {fabric!r:.80}")
     twins = _twins(old, new)
     kept = set(twins.values())
 
@@ -46,12 +70,12 @@ def diff(old: Fabric, new: Fabric) -> Diff:
         node = twins.get(port.node)
         return node.ports.get(port.number) if node else None
 
-    fresh = dict.fromkeys(new.links)
+    fresh = {link.a: link for link in new.links}  # a port is quicker to look up than a link
     gone, moved, degraded = [], [], []
     for link in old.links:
         a = twin(link.a)
         if a and a.link and a.remote is twin(link.b):
-            fresh.pop(a.link, None)
+            fresh.pop(a.link.a, None)
             if _slower(link, a.link):
                 degraded.append(Slowdown(link, a.link))
         else:
@@ -64,10 +88,10 @@ def diff(old: Fabric, new: Fabric) -> Diff:
         for link in gone:
             for end, far in (link.a, link.b), (link.b, link.a):
                 port = twin(end) if end.node.is_switch is from_switch else None
-                if not (port and port.remote and port.link in fresh):
+                if not (port and port.remote and port.link and port.link.a in fresh):
                     continue
                 if far.node in twins or port.remote.node in kept:
-                    del fresh[port.link]
+                    del fresh[port.link.a]
                     moved.append(Move(port, far, port.remote))
                     if _slower(link, port.link):
                         degraded.append(Slowdown(link, port.link))
@@ -78,7 +102,7 @@ def diff(old: Fabric, new: Fabric) -> Diff:
 
     added = [node for node in new.nodes if node not in kept]
     removed = [node for node in old.nodes if node not in twins]
-    return Diff(added, removed, list(fresh), gone, moved, degraded)
+    return Diff([*added, *fresh.values()], [*removed, *gone], moved, degraded)
 
 
 def _twins(old: Fabric, new: Fabric) -> dict[Node, Node]:

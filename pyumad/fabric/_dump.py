@@ -3,16 +3,14 @@
 from abc import ABC, abstractmethod
 
 from pyumad.errors import Error
-from pyumad.fabric._errors import TopologyError, TopologyFileError
+from pyumad.fabric._errors import TopologyFileError
+from pyumad.fabric._files import numbered_lines
 from pyumad.fabric._model import Fabric, Failure, NodePort
 from pyumad.wire._link import WIDTH_OF_LANES, LinkSpeed, LinkWidth
 from pyumad.wire._values import MAX_UNICAST_LID
 
-# Records are under 300 characters. The limit bounds the time that a pattern can take on a line.
-MAX_LINE = 1024
 
-
-class UnreadableLineError(TopologyError):
+class UnreadableLineError(Exception):
     """The line starts like a record and does not go on like one."""
 
 
@@ -37,14 +35,14 @@ class DumpReader(ABC):
         # A bad line is an error unless it is the last record and others miss what should follow.
         bad: TopologyFileError | None = None
         try:
-            for self.line, line in enumerate(text.split("\n"), 1):
+            for self.line, line in numbered_lines(text):
                 try:
-                    if self.take(line.strip()[:MAX_LINE]) and bad:
+                    if self.take(line) and bad:
                         break
                 except UnreadableLineError as error:
                     if bad:
                         break
-                    cause = f"{error}: {line.strip()[:100]!r}"
+                    cause = f"{error}: {line[:100]!r}"
                     bad = TopologyFileError(self.path, self.line, cause)
             else:
                 self.finish()

@@ -1,28 +1,51 @@
 """Opening the files that describe a fabric."""
 
+import io
 import os
 import re
+from collections.abc import Iterator
 
+from pyumad.errors import OptionError
 from pyumad.fabric._errors import TopologyFileError
 from pyumad.fabric._model import Fabric
-from pyumad.wire._values import GUID
 
 # The snapshot of a subnet with every LID in use is about a quarter of this.
 MAX_FILE_SIZE = 256 << 20
+# A few bytes declare 254 ports, and the simulator builds each. 40,000 hosts have about 280,000.
+MAX_PORTS = 1_000_000
+# Records are under 300 characters. The limit bounds the time that a pattern can take on a line.
+MAX_LINE = 1024
 
 Path = str | os.PathLike[str]
 
 
-def read_text(path: Path) -> str:
+def file_name(path: object) -> str:
+    if not isinstance(path, str | os.PathLike):
+        raise OptionError(f"give the path of a file, not {path!r:.80}")
+    return os.fspath(path)
+
+
+def read_text(path: Path, limit: int = MAX_FILE_SIZE) -> str:
+    name = file_name(path)
     try:
-        with open(path, encoding="utf-8-sig", errors="replace") as file:
-            text = file.read(MAX_FILE_SIZE + 1)
+        with open(name, "rb") as file:
+            content = file.read(limit + 1)
     except OSError as error:
-        raise TopologyFileError(os.fspath(path), None, error.strerror or str(error)) from error
-    if len(text) > MAX_FILE_SIZE:
-        cause = f"it is over the limit of {MAX_FILE_SIZE >> 20} MiB, which no subnet needs"
-        raise TopologyFileError(os.fspath(path), None, cause)
-    return text
+        raise TopologyFileError(name, None, error.strerror or str(error)) from error
+    if len(content) > limit:
+        cause = f"it is over the limit of {limit >> 20} MiB, which no subnet needs"
+        raise TopologyFileError(name, None, cause)
+    return io.TextIOWrapper(io.BytesIO(content), encoding="utf-8-sig", errors="replace").read()
+
+
+def numbered_lines(text: str) -> Iterator[tuple[int, str]]:
+    """The lines that are not blank, stripped, without ever holding a list of them."""
+    number, end = 1, 0
+    for found in re.finditer(r"\S.*", text):
+        number += text.count("\n", end, found.start())
+        end = found.end()
+        # No-break spaces come with text that is pasted out of a web page.
+        yield number, found[0][:MAX_LINE].replace("\xa0", " ").rstrip()
 
 
 def load(path: Path) -> Fabric:
@@ -30,36 +53,21 @@ def load(path: Path) -> Fabric:
 
     A dump that was cut off gives what it holds, with `complete` false.
     """
+    return parse(read_text(path), os.fspath(path))
+
+
+def parse(text: str, name: str) -> Fabric:
     from pyumad.fabric import _net_file, _ports_file, _snapshot
 
-    text, name = read_text(path), os.fspath(path)
+    text = re.sub(r"\x1b\[[\d;]*[mK]", "", text)  # a terminal's colours
     if _snapshot.recognises(text):
-        return _snapshot.read(text, name)
-    # Colours come from terminals, and no-break spaces from text pasted out of a web page.
-    text = re.sub(r"\x1b\[[\d;]*[mK]", "", text).replace("\xa0", " ")
-    reader = _ports_file if _ports_file.recognises(text) else _net_file
-    fabric: Fabric = reader.read(text, name)
+        fabric = _snapshot.read(text, name)
+    else:
+        fabric = (_ports_file.read if _ports_file.recognises(text) else _net_file.read)(text, name)
     if not fabric.nodes:
         cause = "it holds no nodes; expected a snapshot, ibnetdiscover's output or an ibsim file"
         raise TopologyFileError(name, None, f"{cause}, in UTF-8")
+    if (ports := sum(node.port_count for node in fabric.nodes)) > MAX_PORTS:
+        cause = f"its nodes have {ports:,} ports, over the limit of {MAX_PORTS:,}"
+        raise TopologyFileError(name, None, cause)
     return fabric
-
-
-def load_node_names(path: Path) -> dict[GUID, str]:
-    """Read a node name map: on each line a node GUID and a name, usually in double quotes.
-
-    As in the stock tools, `#` starts a comment and the first name given for a GUID wins.
-    """
-    entry = re.compile(r'(?:0x)?([0-9a-f]{1,16})\s+(?:"([^"]*)".*|([^"#]+)(?:#.*)?)', re.I)
-    names: dict[GUID, str] = {}
-    for number, line in enumerate(read_text(path).split("\n"), 1):
-        line = line.strip()
-        if not line or line.startswith("#"):
-            continue
-        found = entry.fullmatch(line) if len(line) <= 1024 else None
-        # Without 0x the stock tools read decimal, and a word such as "add" is not a GUID either.
-        if found is None or not (line[:2].lower() == "0x" or len(found[1]) == 16):
-            cause = f'expected a GUID and a name, as in 0x0002c90300337140 "leaf 1": {line[:80]!r}'
-            raise TopologyFileError(os.fspath(path), number, cause)
-        names.setdefault(GUID(found[1]), found[3].strip() if found[2] is None else found[2])
-    return names

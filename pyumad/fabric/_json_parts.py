@@ -42,12 +42,7 @@ def mode(width: LinkWidth | None, speed: LinkSpeed | None) -> str:
 
 
 def rate(link: Link) -> str:
-    return members(**rate_values(link))
-
-
-def rate_values(link: Link) -> dict[str, Any]:
-    width, speed = name_of(link.width), name_of(link.speed)
-    return {"width": width, "speed": speed, "rate": link.rate, "degraded": link.degraded}
+    return mode(link.width, link.speed) + members(rate=link.rate, degraded=link.degraded)
 
 
 @cache

@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from pyumad.smp import DirectedRoute
 
 MAX_PORT = 254
+MAX_NODES = 250_000  # five subnets with every LID in use
 _SWITCH = NodeType.SWITCH
 
 
@@ -328,6 +329,8 @@ class Fabric:
         """Add a node. A switch starts with its port 0, which has the node's GUID."""
         if guid in self._by_guid:
             raise TopologyError(f"two nodes have the GUID {guid:#018x}")
+        if len(self.nodes) >= MAX_NODES:
+            raise TopologyError(f"a fabric has at most {MAX_NODES:,} nodes")
         if not 0 <= port_count <= MAX_PORT:
             raise TopologyError(f"a node has at most {MAX_PORT} ports, not {port_count}")
         guid = guid if isinstance(guid, GUID) else GUID(guid)

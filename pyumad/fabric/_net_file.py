@@ -16,14 +16,17 @@ from pyumad.wire._values import GUID, NodeType
 
 _FLAGS = re.ASCII | re.IGNORECASE
 _END = r"\[(\d{1,3})\]\s*(?:\[ext\s*\d+\]\s*)?(?:\(([0-9a-f]{1,16})\)\s*)?"
-_PORT = re.compile(rf'{_END}"([^"]*)"\s*(?:{_END})?((?:[a-z]+\s*=\s*\w+\s*)*)(?:#(.*))?', _FLAGS)
+# Without the \b, the ways to split "w=aaa=aaa=..." into options would multiply.
+_OPTIONS_TEXT = r"((?:[a-z]+\s*=\s*\w+\b[\s,]*)*)"
+_PORT = re.compile(rf'{_END}"([^"]*)"\s*(?:{_END})?{_OPTIONS_TEXT}(?:#(.*))?', _FLAGS)
 _PORT_START = re.compile(r"\[\d*$|\[\d+\](?![+-])")  # but not a shell's "[1]+ Done"
 _PORT_NOTE = re.compile(
-    r'\s*(?:lid\s+(\d{1,5})\s+lmc\s+(\d)\s+)?"(.*)"\s+lid\s+(\d{1,5})'
-    r"(?:\s+(?:(\d\d?)x|\?\?)([\w?]+))?[^\"]*",
+    r'\s*(?:lid\s+(\d{1,5})\s+lmc\s+(\d)\s+)?(?:"(.*)"\s+|(?=lid\s+\d+\s+\d\d?x))lid\s+(\d{1,5})'
+    r"(?:\s+(?:(\d\d?)x|\?\?)([\w?]{1,9}))?[^\"]*",
     _FLAGS,
 )
-_NODE = re.compile(r'(switch|h?ca|rt)\s*(\d{1,3})\s*"([^"]*)"\s*(?:#\s*(.*))?', _FLAGS)
+_NODE_END = r"(?:\s*#\s*|(?=\s(?:enhanced port|base port|lid)\s)|$)(.*)"
+_NODE = re.compile(rf'(switch|h?ca|rt)\s*(\d{{1,3}})\s*"([^"]*)"{_NODE_END}', _FLAGS)
 _NODE_START = re.compile(r'(switch|h?ca|rt)\s+(\d|\S*\s*")', _FLAGS)
 _NODE_NOTE = re.compile(r'"(.*)"([^"]*)|(.*?)((?:\s(?:enhanced port|base port|lid)\s.*)?)', _FLAGS)
 _OWN_LID = re.compile(r"\blid\s+(\d{1,5})\b(?:\s+lmc\s+(\d)\b)?", _FLAGS)
@@ -123,32 +126,31 @@ class _Reader(DumpReader):
         else:
             self.settings[name] = value
 
-    def _node(self, kind: NodeType, port_count: int, name: str, note: str | None) -> None:
+    def _node(self, kind: NodeType, port_count: int, name: str, note: str) -> None:
         by_guid = _GUID_NAME.fullmatch(name)
         key = name.lower() if by_guid else name
         if key in self.named:
             raise TopologyError(f"the node {name!r} is defined twice; are two dumps in one file?")
-        settings, self.settings = self.settings, {}
+        settings = self.settings
+        self.settings = {"devid": settings["devid"]} if "devid" in settings else {}  # as in ibsim
         guid = int(by_guid[2], 16) if by_guid and "guid" not in settings else self.next_guid[kind]
         self.next_guid[kind] = guid + (1 if kind is NodeType.SWITCH else port_count + 1)
-        if self.next_guid[kind] >> 64:
-            raise TopologyError(f"the GUIDs of {name!r} do not fit in 64 bits")
 
-        description, details = None if by_guid else name, ""
-        if note and (found := _NODE_NOTE.fullmatch(note)):
-            description, details = found.group(1, 2) if found[3] is None else found.group(3, 4)
-        node = self.node = self.named[key] = self.fabric.add_node(
-            guid, kind, description, port_count
-        )
+        found = _NODE_NOTE.fullmatch(note)
+        assert found, "the second alternative matches any line"
+        description, details = found.group(1, 2) if found[3] is None else found.group(3, 4)
+        description = description or (found[1] if by_guid else name)
+        node = self.fabric.add_node(guid, kind, description, port_count)
+        self.node = self.named[key] = node
         node.vendor_id, node.device_id = settings.get("vendid"), settings.get("devid")
         if "sysimgguid" in settings:
             node.system_image_guid = GUID(settings["sysimgguid"])
         if kind is NodeType.SWITCH:
-            node.ports[0].port_guid = GUID(settings.get("port_guid", guid))
+            node.ports[0].port_guid = GUID(settings.get("port_guid", guid)) or None
             if "port" in (words := details.lower().split()):
                 node.enhanced_port0 = "enhanced" in words
-            if found := _OWN_LID.search(details):
-                set_lid(node.ports[0], found[1], found[2])
+            if own := _OWN_LID.search(details):
+                set_lid(node.ports[0], own[1], own[2])
 
     def _port(self, line: str) -> bool:
         found = _PORT.fullmatch(line)
@@ -166,7 +168,7 @@ class _Reader(DumpReader):
         if port in self.ends:
             raise TopologyError(f"{port} is already listed on line {self.ends[port].line}")
         if not self.node.is_switch:
-            port.port_guid = GUID(guid or self.node.guid + port.number)
+            port.port_guid = GUID(guid or self.node.guid + port.number) or None
             if comment and (own := _OWN_LID.match(comment.lstrip())):
                 set_lid(port, own[1], own[2])
         enabled = self.enabled
@@ -213,7 +215,7 @@ class _Reader(DumpReader):
         elif other and end.note and end.note[6] and not (other.note and other.note[6]):
             self.gaps.append((other.line, f"the line for {remote} stops short"))
         if other is None and not remote.node.is_switch:
-            remote.port_guid = GUID(end.remote_guid or remote.node.guid + remote.number)
+            remote.port_guid = GUID(end.remote_guid or remote.node.guid + remote.number) or None
         if end.note:
             set_lid(remote.end_port, end.note[4])
 
@@ -226,8 +228,8 @@ class _Reader(DumpReader):
 
     def _find_origin(self, node_guid: GUID, port_guid: GUID) -> None:
         if node := self.fabric.get(node_guid):
-            ports = node.end_ports
-            self.fabric.origin = next((port for port in ports if port.port_guid == port_guid), None)
+            ports = (port for port in node.end_ports if (port.port_guid or 0) == port_guid)
+            self.fabric.origin = next(ports, None)
         elif self.fabric.nodes:
             self.gaps.append((self.line, f"the node it was taken from, {node_guid!r}, is missing"))
 

@@ -14,6 +14,7 @@ _FLAGS = re.ASCII | re.IGNORECASE
 _END = r"(SW|CA|RT)\s+(\d{1,5})\s+(\d{1,3})\s+0x([0-9a-f]{16})"
 _PORT = re.compile(rf"{_END}\s+(\S+)\s+(\S+)\s+(?:-\s+{_END}\s+\(\s*'(.*)'\s*\)|'(.*)')", _FLAGS)
 _PORT_START = re.compile(r"(SW|CA|RT)(\s+\d|$)", _FLAGS)
+_ANY_PORT = r"^[ \t\xa0]*(SW|CA|RT)(?:[ \t\xa0]+\d+){2}[ \t\xa0]+0x"
 _BETWEEN_NAMES = re.compile(r"'\s+-\s+'")
 _FIRST_PROGRESS = re.compile(r"DR path [^>]*; 0 -> new [\w ]+\{([0-9a-f]{16})\} portnum (\d{1,3})")
 
@@ -21,7 +22,7 @@ _TYPES = {"SW": NodeType.SWITCH, "CA": NodeType.CA, "RT": NodeType.ROUTER}
 
 
 def recognises(text: str) -> bool:
-    return bool(re.search(r"^[ \t]*(SW|CA|RT)[ \t]+\d+[ \t]+\d+[ \t]+0x", text, _FLAGS | re.M))
+    return bool(re.search(_ANY_PORT, text, _FLAGS | re.MULTILINE))
 
 
 def read(text: str, path: str) -> Fabric:
@@ -73,7 +74,7 @@ class _Reader(DumpReader):
         self.by_port_guid[guid] = node
         node.port_count = max(node.port_count, min(number, MAX_PORT))
         port = node.port(number)
-        port.end_port.port_guid = GUID(guid)
+        port.end_port.port_guid = GUID(guid) or None
         set_lid(port.end_port, lid)
         return port
 

@@ -38,3 +38,25 @@ def tiers(fabric: Fabric) -> list[list[Node]]:
             del left[switch]
         tier = list({n: None for switch in tier for n in neighbours(switch) if n in left})
     return found
+
+
+def pods(tiers: list[list[Node]]) -> dict[Node, Node]:
+    """For each switch, one that stands for its pod: the part that hangs together up to its tier.
+
+    Leaves hang together through the tier above them.
+    """
+    parent: dict[Node, Node] = {}
+
+    def root(switch: Node) -> Node:
+        while (above := parent[switch]) is not switch:
+            parent[switch], switch = parent[above], above
+        return switch
+
+    found = {}
+    for height, tier in enumerate(tiers):
+        cables = [(switch, n) for switch in tier for n in neighbours(switch) if n in parent]
+        parent.update(zip(tier, tier, strict=True))
+        for switch, below in cables:
+            parent[root(switch)] = root(below)
+        found.update({switch: root(switch) for switch in tier + (tiers[0] if height == 1 else [])})
+    return found

@@ -32,8 +32,58 @@ def words(text):
 def test_the_summary_counts_and_points_out_the_slow_link(sim):
     status, out, err = pyumad("discover")
     assert (status, err) == (0, "")
-    assert "4 switches, 8 CAs, 0 routers, 12 links" in out
+    assert "4 switches, 8 CAs, 12 links" in out
     assert "spine2 [2] leaf2 [6] 4x EDR 4x HDR" in words(out)
+    assert out.index("4x EDR") < out.index("leaf1")
+    assert ("gpu1" in out, "gpu1" in pyumad("discover", "--nodes").out) == (False, True)
+
+
+def test_the_summary_of_a_big_fabric_is_short():
+    assert pyumad("--sim", "fat-tree:200", "discover").out.splitlines() == [
+        "18 switches, 200 CAs, 416 links",
+        "416 at 4x HDR",
+        "",
+        "--nodes lists the nodes.",
+    ]
+
+
+def test_check_fails_on_a_degraded_link_and_names_it(tmp_path):
+    status, out, err = pyumad("--sim", "demo", "discover", "--check", "-o", tmp_path / "f")
+    assert (status, out) == (4, "")
+    assert "spine2 [2] to leaf2 [6], 4x EDR (could be 4x HDR)" in err
+    assert pyumad("discover", "--check", "--from", tmp_path / "f").status == 4
+    assert pyumad("--sim", "fat-tree:4", "discover", "--check").status == 0
+
+
+def test_check_never_passes_a_dump_that_it_cannot_judge():
+    status, _, err = pyumad("discover", "--check", "--from", MIXED)
+    assert (status, "does not say what its ports support" in err) == (2, True)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "start"),
+    [
+        ("discover -o t.dot", "graph fabric"),
+        ("discover -o T.TOPO", "#\n# Topology file"),
+        ("discover -o topology.conf", "# Slurm"),
+        ("discover -o t.txt", '{"format": 1'),
+        ("discover --json -o t.dot", '{"format": 1'),
+        ("discover --format dot -o t.csv", "graph fabric"),
+        ("counters -o c.prom", "# HELP"),
+    ],
+)
+def test_the_extension_gives_the_format_unless_one_is_named(sim, tmp_path, arguments, start):
+    *command, name = arguments.split()
+    assert pyumad(*command, tmp_path / name).status == 0
+    assert (tmp_path / name).read_text().startswith(start)
+
+
+def test_diff_with_one_file_compares_it_with_the_fabric(sim, tmp_path):
+    pyumad("discover", "-o", tmp_path / "old")
+    assert pyumad("diff", tmp_path / "old", "--check") == (0, "", "")
+    sim.cut("gpu2")
+    status, out, _ = pyumad("diff", tmp_path / "old", "--check")
+    assert (status, "removed gpu2 ca 0x0000000000100004" in words(out)) == (4, True)
 
 
 def test_a_snapshot_is_a_fabric_for_from_and_for_sim(tmp_path):
@@ -48,9 +98,9 @@ def test_a_snapshot_is_a_fabric_for_from_and_for_sim(tmp_path):
 @pytest.mark.parametrize("command", ["discover", "counters"])
 def test_a_dead_node_gives_the_rest_its_route_and_status_3(sim, command):
     sim.kill("gpu2")
-    status, out, err = pyumad(command)
+    status, out, err = pyumad(command, *["--nodes"] * (command == "discover"))
     assert (status, "gpu3" in out, "gpu2" in out) == (3, True, False)
-    assert re.search(r"route 0,1,3: the node behind 'leaf1' \S+ port 3: no answer", err)
+    assert re.search(r"route 0,1,3: the node behind 'leaf1' \S+ port 3: no answer.*M_Key", err)
     assert [failure["route"] for failure in pyumad(command, "--json").json["failures"]] == ["0,1,3"]
 
 
@@ -71,7 +121,7 @@ def test_a_node_name_map_renames(sim, tmp_path, command):
 def test_tables_and_messages_hold_no_control_character(tmp_path):
     save(hostile(), tmp_path / "new")
     save(build("h7:1 s7:1"), tmp_path / "old")
-    for command in ["discover"], ["counters"], ["diff", tmp_path / "old", tmp_path / "new"]:
+    for command in ["discover", "--nodes"], ["counters"], ["diff", tmp_path / "old"]:
         out = pyumad("--sim", tmp_path / "new", *command).out
         assert r"\x1b[2J" in out
         assert out.replace("\n", "").isprintable()
@@ -136,6 +186,10 @@ def test_watch_gives_rates_without_discovering_again(sim, monkeypatch):
     [
         ("discover --json --format dot", 2, "contradict"),
         ("discover --format table -o f", 2, "another --format"),
+        ("discover -o t.png", 2, "--format dot | dot -Tpng -o t.png"),
+        ("discover --format dot -o t.svg", 2, "dot -Tsvg"),
+        ("discover -o t.csv", 2, ".csv stands for csv"),
+        ("counters -o c.dot", 2, "json, csv, prometheus"),
         ("discover --from absent.topo", 1, "absent.topo: No such file"),
         ("discover -o absent/f", 1, "absent/f: No such file"),
         ("counters --watch 0", 2, "above 0"),

@@ -1,4 +1,7 @@
-from pyumad.fabric import diff, load
+import pytest
+
+from pyumad.errors import OptionError
+from pyumad.fabric import Link, diff, load
 from tests.fabric.shapes import MIXED, MIXED_PORTS, build
 
 BASE = ["h1:1 s1:1", "h2:1 s1:2", "h3:1 s2:1", "s1:7 s2:7", "s1:8 s2:8"]
@@ -8,12 +11,13 @@ def changes(without, added):
     def end(port):
         return f"{port.node.name}:{port.number}"
 
+    def name(thing):
+        return " ".join(map(end, thing.ends)) if isinstance(thing, Link) else thing.name
+
     result = diff(build(*BASE), build(*(c for c in BASE if c not in without), *added))
     lists = {
-        "+nodes": [node.name for node in result.added_nodes],
-        "-nodes": [node.name for node in result.removed_nodes],
-        "+links": [f"{end(link.a)} {end(link.b)}" for link in result.added_links],
-        "-links": [f"{end(link.a)} {end(link.b)}" for link in result.removed_links],
+        "added": list(map(name, result.added)),
+        "removed": list(map(name, result.removed)),
         "moved": [" ".join(map(end, (move.port, move.old, move.new))) for move in result.moved],
         "slower": [(slow.old.rate, slow.new.rate) for slow in result.degraded],
     }
@@ -31,12 +35,15 @@ def test_the_two_forms_of_one_dump_do_not_differ():
     assert not diff(load(MIXED), load(MIXED_PORTS))
 
 
+def test_paths_in_place_of_fabrics_say_what_to_give():
+    with pytest.raises(OptionError, match="give two fabrics"):
+        diff(MIXED, MIXED_PORTS)
+
+
 def test_nodes_and_cables_come_and_go():
     assert changes(["h2:1 s1:2", "s1:8 s2:8"], ["h4:1 s2:2"]) == {
-        "+nodes": ["h4"],
-        "-nodes": ["h2"],
-        "+links": ["h4:1 s2:2"],
-        "-links": ["h2:1 s1:2", "s1:8 s2:8"],
+        "added": ["h4", "h4:1 s2:2"],
+        "removed": ["h2", "h2:1 s1:2", "s1:8 s2:8"],
     }
 
 

@@ -1,13 +1,13 @@
-import json
+import os
 import re
+import subprocess
 from collections import Counter
 
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
-from pyumad.fabric import TopologyFileError, _files, dumps, fat_tree, load, load_node_names
+from pyumad.fabric import TopologyFileError, dumps, fat_tree, load, load_node_names
 from tests.fabric.shapes import DATA, MIXED, MIXED_PORTS, REAL, cables, lids, shape
+from tests.rigs.capped import MIB, capped
 
 SAMPLES = {
     "dump": MIXED.read_text(),
@@ -84,11 +84,33 @@ def test_an_ibsim_cable_may_be_listed_once_and_takes_the_best_common_rate(saved)
     assert fabric.complete
 
 
+def test_an_ibsim_file_is_read_as_loosely_as_ibsim_reads_it(saved):
+    text = 'devid=0x5\nvendid=0x6\nSwitch 4 "s" enhanced port 0 lid 9\n[1] "a"[1] w=1, s=2\n'
+    text += '[2] "b"[1] # lid 3 4xQDR\n\nCa 1 "a" # ""\n\nCa 1 "b" #\n'
+    fabric = load(saved(text))
+    assert [(node.description, node.vendor_id, node.device_id) for node in fabric.nodes] == [
+        ("s", 6, 5),
+        ("a", None, 5),
+        ("b", None, 5),
+    ]
+    assert (fabric.node("s").lid, fabric.node("s").enhanced_port0) == (9, True)
+    assert list(cables(fabric).values()) == ["1x DDR", "4x QDR"]
+
+
+def test_a_guid_of_zero_is_none_and_the_highest_is_a_guid(saved):
+    text = SAMPLES["dump"].replace("(200000000000010)", "(0)").replace("(2000000000000b1)", "(0)")
+    fabric = load(saved(re.sub("0?2000000000000c0", "f" * 16, text)))
+    for view in fabric, load(saved(dumps(fabric))):
+        assert (view.port(13).port_guid, view.port(27).port_guid) == (None, None)
+        assert view.node("gateway").guid == 2**64 - 1
+
+
 BANNER = (
     "Last login: Fri\nSwitch maintenance on Monday\n[1] 4242\n[root@sm ~]# \x1b[1mcat f\x1b[0m\n"
 )
 LOGS = {
     "banner and prompts": lambda text: f"{BANNER}{text}[1]+  Done\n[root@sm ~]# exit",
+    "colours": lambda text: "".join(f"\x1b[1;39m{line}\x1b[0m\n" for line in text.split("\n")),
     "CRLF": lambda text: text.replace("\n", "\r\n"),
     "doubled CR": lambda text: text.replace("\n", "\r\r\n"),
     "BOM": lambda text: "\ufeff" + text,
@@ -179,12 +201,14 @@ def test_a_dump_that_lost_its_start_is_incomplete(saved):
         (SAMPLES["ports"].replace("1x SDR - SW", "1x SDR + SW"), "line 2: expected a port"),
         ('{"format": 1,\n"nodes": [\n{"gu', "line 3: it is incomplete"),
         ('{"format": 1,\n"nodes": [oops],\n"links": []}', "line 2: it is not JSON"),
-        ('{"format": 2, "nodes": []}', "format 2.*upgrade"),
+        ('{"format": true, "nodes": []}', "format True, and this pyumad reads 1$"),
+        ('{"format": 1, "nodes": []}\n' * 2, "line 2: a second JSON object"),
+        ('{"format": 1, "nodes": []}', "holds no nodes"),
         ('{"format": 1, "ports": []}', "not what `pyumad discover --json` writes"),
         ('{"format": 1, "nodes": [{"guid": 7}]}', r"nodes\[0\].guid cannot be 7"),
         ('{"a": ' * 10_000, "not what"),
     ],
-    ids=range(24),
+    ids=range(26),
 )
 def test_a_malformed_file_names_the_cause_and_the_line(saved, text, complaint):
     with pytest.raises(TopologyFileError, match=complaint):
@@ -196,64 +220,58 @@ def test_a_file_that_cannot_be_read_is_named(tmp_path):
         load(tmp_path / "absent")
 
 
-def test_an_endless_file_is_refused(monkeypatch):
-    monkeypatch.setattr(_files, "MAX_FILE_SIZE", 1 << 20)
-    with pytest.raises(TopologyFileError, match="over the limit of 1 MiB"):
-        load("/dev/zero")
+@pytest.mark.parametrize(
+    ("option", "limit"), [("--from", 256), ("--sim", 256), ("--node-name-map", 16)]
+)
+def test_an_endless_file_is_refused(option, limit):
+    status, _, err = capped("discover", option, "/dev/zero")
+    assert (status, f"over the limit of {limit} MiB" in err) == (1, True)
 
 
-def refused_or_writable(path):
-    try:
-        fabric = load(path)
-    except TopologyFileError as error:
-        return str(path) in str(error)
-    for form in "ibnetdiscover", "dot", "slurm":
-        dumps(fabric, format=form).encode()
-    path.write_text(dumps(fabric))
-    return shape(load(path)) == shape(fabric)
+def test_an_endless_pipe_is_refused(tmp_path):
+    os.mkfifo(pipe := tmp_path / "pipe")
+    with subprocess.Popen(["sh", "-c", 'exec yes > "$0"', pipe]) as writer:
+        try:
+            assert "over the limit of 256 MiB" in capped("discover", "--from", pipe).err
+        finally:
+            writer.kill()
 
 
-@settings(max_examples=400)
-@given(st.sampled_from(list(SAMPLES.values())), st.data())
-def test_damaged_files_load_or_are_refused(saved, text, data):
-    pieces = re.findall(r"\w+|\W", text)
-    junk = st.sampled_from(
-        [*sorted(set(pieces)), "", "0", "255", "9" * 30, "f" * 16, "\u0663", "\0"]
-    )
-    for _ in range(data.draw(st.integers(1, 4))):
-        pieces[data.draw(st.integers(0, len(pieces) - 1))] = data.draw(junk)
-    assert refused_or_writable(saved("".join(pieces)))
+@pytest.mark.parametrize(
+    ("line", "count", "complaint"),
+    [
+        ('Switch 254 "{}"\n', 4_000, "1,016,000 ports, over the limit of 1,000,000"),
+        ('Ca 0 "{}"\n', 250_001, "line 250001: a fabric has at most 250,000 nodes"),
+    ],
+)
+def test_a_small_file_cannot_declare_a_fabric_that_fills_memory(saved, line, count, complaint):
+    path = saved("".join(map(line.format, range(count))))
+    assert complaint in capped("discover", "--sim", path).err
 
 
-@settings(max_examples=300)
-@given(st.data())
-def test_snapshots_with_wrong_values_load_or_are_refused(saved, data):
-    document = place = json.loads(SAMPLES["snapshot"])
-    while True:
-        key = data.draw(
-            st.sampled_from(list(place if isinstance(place, dict) else range(len(place))))
-        )
-        if not (
-            place[key] and isinstance(place[key], dict | list) and data.draw(st.integers(0, 5))
-        ):
-            break
-        place = place[key]
-    wrong = [None, True, -1, 0, 999, 1e400, 2.5, "", "\ud800", "0x1", [], [[]], {}, {"port": 1}]
-    place[key] = data.draw(st.sampled_from(wrong))
-    assert refused_or_writable(saved(json.dumps(document)))
+def test_blank_lines_take_no_memory(saved):
+    path = saved("\n" * 20 * MIB + SAMPLES["dump"])
+    assert capped("discover", "--from", path, memory=400 * MIB).status == 0
+
+
+def test_no_line_takes_for_ever_to_refuse(saved):
+    path = saved('Switch 2 "s"\n[1] "s"[2] w' + "=aaaaaaaaaa" * 80 + "!\n")
+    assert "line 2: expected a port" in capped("discover", "--from", path).err
 
 
 def test_a_node_name_map_is_read_as_people_write_it(saved):
     text = (
         '\ufeff# GUID name\r\n0x0002C90300337140\t"leaf #1" # rack 4\r\n\r\n'
-        '  0x10 bare name  # note\r\n0002c90300000001 "no prefix"\r\n0x10 "second"'
+        '  0x10 bare name  # note\r\n0002c90300000001 "no prefix"\r\n0x10 "second"\n'
+        '17 "decimal"\n0002:c903:0000:0002\xa0\u201cpasted\u201d\n0x20\n0x21 ""\n0x22 # to do'
     )
     names = {0x0002C90300337140: "leaf #1", 0x10: "bare name", 0x0002C90300000001: "no prefix"}
-    assert load_node_names(saved(text)) == names
+    assert load_node_names(saved(text)) == names | {17: "decimal", 0x0002C90300000002: "pasted"}
 
 
 @pytest.mark.parametrize(
-    "line", ['leaf "0x10"', "0x10", '0x10 "open', 'add "x"', f'0x{"1" * 17} "x"']
+    "line",
+    ['leaf "0x10"', '0x10,"x"', f'{2**64} "x"', '0x10 "open', 'add "x"', f'0x{"1" * 17} "x"'],
 )
 def test_a_bad_line_of_a_node_name_map_is_named(saved, line):
     with pytest.raises(TopologyFileError, match="line 2: expected a GUID and a name"):

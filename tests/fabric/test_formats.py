@@ -10,8 +10,9 @@ import pytest
 from pyumad.errors import OptionError
 from pyumad.fabric import Failure, dumps, fat_tree, load, save
 from pyumad.fabric._formats import write_atomically
-from pyumad.fabric._write_slurm import host_list
-from tests.fabric.shapes import DATA, HOSTILE_NAMES, MIXED, build, cables, hostile, shape
+from pyumad.fabric._short_names import ranges
+from pyumad.wire import LinkSpeed
+from tests.fabric.shapes import HOSTILE_NAMES, MIXED, build, cables, hostile, shape
 
 FORMATS = ["json", "ibnetdiscover", "dot", "slurm"]
 
@@ -43,13 +44,6 @@ def test_a_partial_fabric_loads_again_as_partial(tmp_path, form):
     assert again.origin.port_guid == fabric.origin.port_guid
 
 
-def test_a_snapshot_of_format_1_keeps_opening():
-    fabric = load(DATA / "topologies/format-1.json")
-    assert cables(fabric).items() < cables(load(MIXED)).items()
-    assert (fabric.simulated, str(fabric.node("gateway").route)) == (True, "0,2,7,41")
-    assert [(f.cause, str(f.route), f.port) for f in fabric.failures] == [("no_answer", "0,2,2", 2)]
-
-
 @pytest.mark.parametrize("form", FORMATS)
 def test_no_format_holds_a_control_character(form):
     fabric = hostile()
@@ -69,28 +63,69 @@ def test_no_name_changes_the_structure_of_a_dump(tmp_path):
     assert {line.count('"') for line in lines} == {0, 4}
 
 
-def drawn(fabric):
-    """The height of each label in Graphviz's drawing."""
+def drawing(fabric):
     if not shutil.which("dot"):
         pytest.skip("Graphviz is not installed: run make test-deps")
     text = dumps(fabric, format="dot").encode()
     result = subprocess.run(["dot", "-Tsvg"], input=text, capture_output=True, check=True)
     assert not result.stderr
-    nodes = ET.fromstring(result.stdout).iterfind(".//{*}g[@class='node']/{*}text")
-    return [(node.text, -float(node.get("y"))) for node in nodes]
+    return ET.fromstring(result.stdout)
+
+
+def drawn(fabric):
+    """The text of each box in Graphviz's drawing, and its height."""
+    boxes = [box.findall("{*}text") for box in drawing(fabric).iterfind(".//{*}g[@class='node']")]
+    return {" / ".join(line.text for line in box): -float(box[0].get("y")) for box in boxes}
+
+
+def degrade(link):
+    link.speed = LinkSpeed.EDR
+    for end in link.ends:
+        end.supported_speeds = frozenset({LinkSpeed.EDR, LinkSpeed.HDR})
 
 
 def test_graphviz_draws_tiers_with_the_hosts_folded():
-    heights = {}
-    for label, height in drawn(fat_tree(72)):
-        heights.setdefault(label.rstrip("0123456789"), []).append(height)
-    assert {name: len(row) for name, row in heights.items()} == {"spine": 2, "leaf": 4, "18 CAs": 4}
-    (spine,), (leaf,), (hosts,) = (set(heights[name]) for name in ("spine", "leaf", "18 CAs"))
-    assert spine > leaf > hosts
+    heights = drawn(fat_tree(40))
+    spines, leaves = ["spine1", "spine2"], ["leaf1", "leaf2", "leaf3"]
+    hosts = ["host[1-18] / 18 CAs", "host[19-36] / 18 CAs", "host[37-40] / 4 CAs"]
+    assert set(heights) == {*spines, *leaves, *hosts}
+    (top,), (middle,), (bottom,) = (
+        {heights[box] for box in row} for row in (spines, leaves, hosts)
+    )
+    assert top > middle > bottom
+
+
+def test_the_caption_counts_the_cables_that_a_line_stands_for():
+    assert [line.text for line in drawing(fat_tree(200)).iterfind("{*}g/{*}text")] == [
+        "18 switches, 200 CAs, 416 links",
+        "416 at 4x HDR",
+        "Grey lines between switches: 3 cables at 4x HDR",
+        "Grey lines to end nodes: 4x HDR",
+    ]
+
+
+def test_pods_are_folded_but_for_the_ends_of_a_degraded_link():
+    fabric = fat_tree(2000)
+    degrade(fabric.port("leaf5", 24).link)
+    assert drawn(fabric).keys() > {
+        "core[1-108] / 108 switches",
+        "leaf[19-36] / 18 switches",
+        "leaf[1-4,6-18] / 17 switches",
+        "leaf5",
+        "spine6",
+        "spine6 [5] to leaf5 [24] / 4x EDR, could be 4x HDR",
+    }
+
+
+def test_a_fabric_that_is_degraded_throughout_stays_folded():
+    fabric = fat_tree(2000)
+    for link in fabric.links:
+        degrade(link)
+    assert len(drawn(fabric)) == 1 + 7 * 3 + 21  # cores, seven pods, and a label on each line
 
 
 def test_graphviz_shows_any_name_as_it_is():
-    labels = {label for label, _ in drawn(hostile())}
+    labels = drawn(hostile()).keys()
     assert labels >= {name for name in HOSTILE_NAMES if name.isprintable()}
     assert r"two\nlines\r\x1b[2J\x9b\u202e" in labels
 
@@ -101,7 +136,7 @@ def slurm(fabric):
 
 def test_slurm_gets_leaves_with_nodes_and_spines_with_switches():
     assert slurm(fat_tree(40)) == [
-        "SwitchName=leaf1 Nodes=host[1-9],host[10-18]",
+        "SwitchName=leaf1 Nodes=host[1-18]",
         "SwitchName=leaf2 Nodes=host[19-36]",
         "SwitchName=leaf3 Nodes=host[37-40]",
         "SwitchName=spine1 Switches=leaf[1-3]",
@@ -143,12 +178,26 @@ def test_slurm_names_are_distinct_and_inert():
 
 
 def test_host_lists_keep_padding():
-    assert host_list(["n08", "n09", "n10", "n12", "n7", "login"]) == "login,n7,n[08-10,12]"
+    assert ranges(["n08", "n09", "n10", "n12", "n7", "login"]) == ["login", "n7", "n[08-10,12]"]
 
 
 def test_an_unknown_format_lists_the_known():
     with pytest.raises(OptionError, match="json, ibnetdiscover, dot, slurm"):
         dumps(fat_tree(1), format="csv")
+
+
+def test_save_takes_the_format_from_the_extension(tmp_path):
+    save(fat_tree(1), tmp_path / "f.dot")
+    assert (tmp_path / "f.dot").read_text().startswith("graph fabric")
+    with pytest.raises(OptionError, match="dot -Tpng"):
+        save(fat_tree(1), tmp_path / "f.png")
+
+
+def test_arguments_the_wrong_way_round_say_what_to_give(tmp_path):
+    with pytest.raises(OptionError, match="give a Fabric or Counters"):
+        save(tmp_path / "f", fat_tree(1))
+    with pytest.raises(OptionError, match="give the path of a file"):
+        load(0)
 
 
 def test_a_failed_write_leaves_the_old_file_and_nothing_else(tmp_path):

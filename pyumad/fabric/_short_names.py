@@ -1,0 +1,48 @@
+"""What people call hosts and switches, and Slurm's way to write many names at once."""
+
+import re
+from collections.abc import Iterable
+from itertools import groupby
+
+from pyumad.fabric._model import Node
+
+# rdma-core sets the description to "HOST DEVICE". Until then it is the firmware's, which is
+# several words about the model ("MT4123 ConnectX6 Mellanox Technologies").
+_HOST = re.compile(r"([A-Za-z0-9][\w.-]*)(?:\s+[\w.-]+)?", re.ASCII)
+_MANAGED_SWITCH = re.compile(r"MF0;([^:]+):[^/]*(?:/U1|(/.*))?")
+_NUMBERED = re.compile(r"(.*?)([0-9]{1,9})")
+
+
+def host_name(node: Node) -> str | None:
+    found = _HOST.fullmatch((node.description or "").strip())
+    return found[1].partition(".")[0] if found else None
+
+
+def switch_name(node: Node) -> str:
+    """The description, without the model that a managed switch wraps its host name in."""
+    managed = _MANAGED_SWITCH.fullmatch(node.description or "")
+    return managed[1] + (managed[2] or "") if managed else node.description or ""
+
+
+def ranges(names: Iterable[str]) -> list[str]:
+    """A set of names in short: login, node[01-04,07]."""
+    plain, split = [], []
+    for name in set(names):
+        if found := _NUMBERED.fullmatch(name):
+            split.append((found[1], found[2]))
+        else:
+            plain.append(name)
+    padded = {(prefix, len(digits)) for prefix, digits in split if digits.startswith("0")}
+    series: dict[tuple[str, int], list[int]] = {}
+    for prefix, digits in split:
+        width = len(digits) if (prefix, len(digits)) in padded else 1
+        series.setdefault((prefix, width), []).append(int(digits))
+
+    parts = sorted(plain)
+    for (prefix, width), numbers in sorted(series.items()):
+        runs = []
+        for _, run in groupby(enumerate(sorted(numbers)), lambda pair: pair[1] - pair[0]):
+            first, *rest = (f"{number:0{width}}" for _, number in run)
+            runs.append(f"{first}-{rest[-1]}" if rest else first)
+        parts.append(prefix + (runs[0] if len(numbers) == 1 else f"[{','.join(runs)}]"))
+    return parts
