@@ -29,7 +29,7 @@ _PCAP_FORMS = {
 _SECTION = b"\n\r\r\n"
 _SECTION_ORDERS = {struct.pack(f"{order}I", 0x1A2B3C4D): order for order in "<>"}
 _INTERFACE, _SIMPLE_PACKET, _ENHANCED_PACKET = 1, 3, 6
-_TIME_RESOLUTION = 9  # an option of an interface
+_TIME_RESOLUTION, _TIME_OFFSET = 9, 14  # options of an interface
 
 
 class _Record(NamedTuple):
@@ -109,7 +109,7 @@ class CaptureFile:
             yield _Record(link & 0xFFFF, seconds + ticks * tick, self._read(size))
 
     def _pcapng(self) -> Iterator[_Record]:
-        interfaces: list[tuple[int, float]] = []
+        interfaces: list[tuple[int, float, int]] = []
         order, opening = "<", _SECTION
         while opening:
             rest = self._read(8)  # the length, and four bytes that every block has
@@ -136,21 +136,23 @@ class CaptureFile:
                     number, ticks, content = 0, 0, body[4:]
                 if number >= len(interfaces):
                     raise _DamageError("a packet names an interface that was not described")
-                link, tick = interfaces[number]
-                yield _Record(link, ticks * tick, content)
+                link, tick, epoch = interfaces[number]
+                yield _Record(link, epoch + ticks * tick, content)
             opening = self._read(4, or_end=True)
 
 
-def _interface(body: bytes, order: str) -> tuple[int, float]:
-    """Its link type, and the seconds in one tick of its clock."""
+def _interface(body: bytes, order: str) -> tuple[int, float, int]:
+    """Its link type, the seconds in one tick of its clock, and the Unix time of tick 0."""
     (link,) = struct.unpack_from(f"{order}H", body)
-    offset = 8
+    tick, epoch, offset = 1e-6, 0, 8
     while offset + 4 < len(body):
         code, size, value = struct.unpack_from(f"{order}HHB", body, offset)
         if code == _TIME_RESOLUTION:
-            return link, (2.0 if value & 0x80 else 10.0) ** -(value & 0x7F)
+            tick = (2.0 if value & 0x80 else 10.0) ** -(value & 0x7F)
+        elif code == _TIME_OFFSET:
+            (epoch,) = struct.unpack_from(f"{order}q", body, offset + 4)
         offset += 4 + size + -size % 4
-    return link, 1e-6
+    return link, tick, epoch
 
 
 def _packet(record: _Record) -> Packet | None:

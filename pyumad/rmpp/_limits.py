@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any, cast
+from typing import Any
 
 from pyumad.errors import OptionError
 
@@ -28,12 +28,11 @@ _EXPONENTS = {"packet_lifetime", "return_lifetime", "response_time"}
 _OPTIONAL = {"return_lifetime", "total_time"}
 
 
-def _check(name: str, value: object) -> None:
+def _check(name: str, value: Any) -> None:
     if value is None and name in _OPTIONAL:
         return
     low, high = _RANGES[name]
-    number = isinstance(value, int) or (isinstance(value, float) and name in _SECONDS)
-    if not (number and low <= cast("float", value) <= high):
+    if not isinstance(value, (int, float) if name in _SECONDS else int) or not low <= value <= high:
         unit = "seconds" if name in _SECONDS else "a whole number"
         if name in _EXPONENTS:
             unit = "an exponent n, for 4.096 microseconds times 2**n,"

@@ -178,6 +178,11 @@ def test_pcapng_is_read_in_either_byte_order_and_in_sections(decode):
     assert len(decode(pcapng(">", KERNEL) + pcapng("<", [QUERY]), "--json").json) == 129
 
 
+def test_a_pcapng_interface_sets_the_resolution_and_the_offset_of_time(decode):
+    mads = decode(pcapng("<", [QUERY, QUERY]), "--json").json
+    assert [mad["time"] for mad in mads] == [1_118_000_000, 1_118_000_000.0001]
+
+
 def test_a_cut_off_file_is_a_partial_result(decode):
     result = decode(ibdump(KERNEL)[:1000], "--json")
     assert (result.status, len(result.json)) == (3, 3)

@@ -62,7 +62,7 @@ def pcapng(order, frames):
 
     blocks = [
         block(0x0A0D0D0A, struct.pack(f"{order}IHHq", 0x1A2B3C4D, 1, 0, -1)),
-        block(1, struct.pack(f"{order}HxxIHHB", 247, 0, 9, 1, 9)),
+        block(1, struct.pack(f"{order}HxxIHHB3xHHq", 247, 0, 9, 1, 9, 14, 8, 1_118_000_000)),
         block(0xBAD, b"custom"),
     ]
     for index, raw in enumerate(frames):
