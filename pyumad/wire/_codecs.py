@@ -1,6 +1,6 @@
 """How a field's raw bits become a Python value, JSON and text, and back."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from enum import IntEnum, IntFlag
 from functools import lru_cache
 from operator import index
@@ -89,11 +89,18 @@ class Boolean(Codec):
         return "yes" if value else "no"
 
 
+def _octets(value: Any, wanted: str) -> bytes:
+    try:
+        return bytes(memoryview(value))
+    except TypeError:
+        raise TypeError(f"it takes {wanted}") from None
+
+
 class Octets(Codec):
     binary, plain = True, False
 
     def encode(self, value: Any) -> bytes:
-        return bytes(memoryview(value))
+        return _octets(value, "bytes, such as b'abc'")
 
     def parse(self, text: str) -> bytes:
         return bytes.fromhex(text.lower().removeprefix("0x"))
@@ -115,7 +122,7 @@ class Text(Codec):
         return raw.partition(b"\0")[0].decode(errors="replace")
 
     def encode(self, value: str | bytes) -> bytes:
-        return value.encode() if isinstance(value, str) else bytes(memoryview(value))
+        return value.encode() if isinstance(value, str) else _octets(value, "text")
 
     def parse(self, text: str) -> str:
         return text
@@ -224,6 +231,8 @@ class Array(Codec):
         return tuple(elements if self.element.plain else map(self.element.decode, elements))
 
     def encode(self, value: Any) -> bytes:
+        if not isinstance(value, Iterable):
+            raise TypeError(f"it takes a tuple of up to {self.count} elements")
         elements = [self.element.encode(element) for element in value]
         if len(elements) > self.count:
             raise ValueError(f"it takes at most {self.count} elements")

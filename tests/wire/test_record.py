@@ -288,6 +288,9 @@ def test_a_field_shows_a_key_only_on_request():
     ("mistake", "advice"),
     [
         (lambda: PathRecord(dlid="9"), "it takes 0 to 65535, as a number"),
+        (lambda: wire.Notice(details="x"), "it takes bytes"),
+        (lambda: wire.ServiceRecord(name=5), "it takes text"),
+        (lambda: wire.ServiceRecord(data8=5), "a tuple of up to 16"),
         (lambda: PathRecord(mtu="2048"), "as a number"),
         (lambda: PathRecord.query(mtu=">1024"), r"greater_than\(1024\)"),
         (lambda: wire.greater_than(None), "a bound is a number"),
