@@ -25,7 +25,7 @@ def check(port: pyumad.Port, wait: Callable[[], object], *, apply: bool) -> int:
     wait()
     counters = port.counters(fabric).since(before)
     # A saturated counter is a finding too, but no proof that the link is failing now.
-    rising = [f for f in findings(counters, THRESHOLDS) if f.earlier and f.amount > f.threshold]
+    rising = [f for f in findings(counters, THRESHOLDS) if f.is_increase and f.amount > f.threshold]
     if not rising:
         print(f"No errors are rising on the {len(counters)} ports that were read.")
         return 0 if counters.complete else 3

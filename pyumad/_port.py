@@ -10,19 +10,24 @@ from pyumad import _open
 from pyumad.engine._blocking import BlockingDriver
 from pyumad.engine._driver import Driver
 from pyumad.engine._front import AsyncResource, Resource, blocking, blocking_opening, opening
-from pyumad.errors import OptionError
 from pyumad.transport import LocalPort
-from pyumad.wire import GID
 
 if TYPE_CHECKING:
     from pyumad.cm import AsyncCMClient, CMClient
     from pyumad.engine import Agent, AsyncAgent
-    from pyumad.fabric import Counters, Fabric, NodePort
-    from pyumad.fabric._finder import Name
-    from pyumad.fabric._forwarding import ForwardingTable
-    from pyumad.fabric._link_control import AsyncLinkControl, LinkControl
-    from pyumad.fabric._sweep import Progress
-    from pyumad.fabric._walk import Hop
+    from pyumad.fabric import (
+        AsyncLinkControl,
+        Counters,
+        Fabric,
+        ForwardingTable,
+        Hop,
+        Link,
+        LinkControl,
+        Node,
+        NodeName,
+        NodePort,
+        Progress,
+    )
     from pyumad.multicast import AsyncMulticastClient, MulticastClient
     from pyumad.pma import AsyncPMAClient, PMAClient
     from pyumad.sa import AsyncSAClient, SAClient
@@ -75,7 +80,7 @@ class AsyncPort(AsyncResource):
         """Each link's state, width and speed."""
         from pyumad.fabric._link_control import AsyncLinkControl
 
-        return AsyncLinkControl(self.smp, self.sa, self.pma)
+        return AsyncLinkControl(self)
 
     @property
     def local(self) -> LocalPort:
@@ -84,7 +89,12 @@ class AsyncPort(AsyncResource):
 
     @opening
     async def register(
-        self, management_class: int, *, version: int = 1, oui: int = 0, methods: Iterable[int] = ()
+        self,
+        management_class: int | str,
+        *,
+        version: int = 1,
+        oui: int = 0,
+        methods: Iterable[int | str] = (),
     ) -> AsyncAgent:
         """A raw agent for any class. With `methods` it also receives those requests."""
         from pyumad.engine import AsyncAgent
@@ -99,43 +109,41 @@ class AsyncPort(AsyncResource):
 
     async def counters(
         self,
-        of: Fabric | Iterable[NodePort] | int | str | GID | None = None,
-        *,
+        of: Fabric | NodeName | Link | Iterable[Node | NodePort | Link] | None = None,
         port: int | None = None,
+        *,
         clear: bool = False,
         progress: Progress | None = None,
     ) -> Counters:
         """The counters of every linked port of a fabric, which is discovered unless given.
 
-        `of` may also be some of its ports; or name one node, which the SA then finds, and `port`
-        one of its ports. `clear` zeroes what was read, for every program that watches it.
+        `of` may also be a port or a link of it, or a list of its nodes, ports and links; or one
+        node, which the SA then finds, and `port` one of its ports. `clear` zeroes what was read,
+        for every program that watches it.
         """
         from pyumad.fabric._polling import poll
 
-        if isinstance(of, int | str | GID):
-            from pyumad.fabric._vicinity import ports_of
+        return await poll(self, of, port, clear, progress)
 
-            of = await ports_of(self.sa, of, port)
-        elif port is not None:
-            raise OptionError("a port number needs a node: name one as well")
-        elif of is None:
-            of = await self.discover(progress=progress)
-        return await poll(self.pma, of, clear=clear, progress=progress)
-
-    async def trace(self, source: Name, destination: Name) -> list[Hop]:
+    async def trace(self, source: NodeName, destination: NodeName | None = None, /) -> list[Hop]:
         """The nodes that a packet passes, by the forwarding tables as they are now.
 
-        A route that does not arrive raises a `TraceError`, which has the `hops` so far.
+        One node alone is the destination, and the source is then this port. A route that does not
+        arrive raises a `TraceError`, which has the `hops` so far.
         """
         from pyumad.fabric._trace import trace
 
-        return await trace(self.smp, self.sa, self.pma, source, destination)
+        if destination is None:
+            return await trace(self, None, source)
+        return await trace(self, source, destination)
 
-    async def routes(self, switch: Name) -> ForwardingTable:
-        """A switch's unicast forwarding table."""
-        from pyumad.fabric._forwarding import routes
+    async def routes(
+        self, switch: NodeName, *, names: bool = False, progress: Progress | None = None
+    ) -> ForwardingTable:
+        """A switch's unicast forwarding table. `names` discovers which port has each LID."""
+        from pyumad.fabric._trace import routes
 
-        return await routes(self.smp, self.sa, self.pma, switch)
+        return await routes(self, switch, names, progress)
 
     async def close(self) -> None:
         await self._driver.close()

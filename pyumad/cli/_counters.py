@@ -11,22 +11,22 @@ from typing import Any, NamedTuple
 import click
 
 from pyumad import Port
+from pyumad.cli import _counter_tables as tables
 from pyumad.cli import _health
 from pyumad.cli._common import Settings, common_options, pass_settings, seconds
+from pyumad.cli._links import refuse_mistaken_port
 from pyumad.cli._nodes import mapped_name, rename
-from pyumad.cli._output import FINDINGS, show_fields, show_table
+from pyumad.cli._output import FINDINGS, complain
 from pyumad.cli._sweeps import (
     chosen_format,
     counted,
     emit,
-    end_text,
     output_options,
     progress_bar,
-    rate_text,
     report,
     without_collection,
 )
-from pyumad.fabric import Counters, Fabric, Finding, NodePort, Reading, findings
+from pyumad.fabric import Counters, Fabric, Finding, NodePort, findings
 from pyumad.fabric._formats import COUNTER_FORMATS, pieces
 
 
@@ -56,9 +56,11 @@ from pyumad.fabric._formats import COUNTER_FORMATS, pieces
 @pass_settings
 def command(settings: Settings, /, **given: Any) -> int:
     """Read the counters of every linked port, or of one NODE: a LID, GUID, GID or description."""
-    given["form"] = chosen_format(settings, given["form"], given["output"])
+    given["form"] = chosen_format(settings, given["form"], given["output"], COUNTER_FORMATS)
     run = _Run(**given)
     run.refuse_contradictions()
+    if run.clear and run.node is not None:
+        refuse_mistaken_port(settings, "counters --clear", run.node, run.number)
     thresholds = _health.parse_thresholds(run.limits) if run.limits or run.check else None
     status = 0
     with closing(_sweeps(settings, run)) as sweeps:
@@ -114,6 +116,8 @@ def _sweeps(settings: Settings, run: _Run) -> Generator[Counters, None, None]:
         with settings.open(realtime=bool(run.watch)) as port:
             with without_collection():
                 ports, counters = _first_sweep(port, settings, run)
+            if run.clear:  # said first, so that a closed pipe or a full disk cannot hide it
+                complain(f"cleared the counters of {counted(counters.cleared, 'port')}")
             if run.watch:
                 yield from islice(_later_sweeps(port, ports, counters, run.watch, end), run.reports)
                 return
@@ -131,10 +135,9 @@ def _first_sweep(
         fabric.rename(names)
         with progress_bar("Reading counters") as progress:
             return fabric, port.counters(fabric, clear=run.clear, progress=progress)
-    counters = port.counters(mapped_name(settings, run.node), port=run.number, clear=run.clear)
-    ports = counters._ports
-    rename(settings, (end.node for each in ports for end in (each, each.remote) if end))
-    return ports, counters
+    counters = port.counters(mapped_name(settings, run.node), run.number, clear=run.clear)
+    rename(settings, counters._nodes())
+    return counters._ports, counters
 
 
 def _later_sweeps(
@@ -151,18 +154,20 @@ def _later_sweeps(
 
 
 def _write(run: _Run, counters: Counters, found: list[Finding] | None, *, first: bool) -> None:
+    if run.form == "table":
+        if found is not None:
+            tables.show_findings(found, counters)
+        elif run.number is None or run.errors:
+            tables.show_ports(counters, errors_only=run.errors)
+        else:
+            tables.show_each_counter(counters)
+        return
     shown = counters
     if run.errors:
-        shown = counters.troubled() if found is None else counters._only({f.port for f in found})
-    if run.form == "table":
-        if found is None:
-            _show(shown, len(counters), every_counter=run.number is not None and not run.errors)
-        else:
-            _health.show_findings(found, counters)
-        return
+        shown = counters.troubled() if found is None else counters._only(f.port for f in found)
     text = pieces(shown, run.form)
     if found is not None:
-        _health.complain_of(found, counters)
+        tables.complain_of(found, counters)
         text = _health.with_findings(text, found) if run.form == "json" else text
     if run.watch and not run.output:
         _stream(text, run.form, first=first)
@@ -177,66 +182,3 @@ def _stream(text: Iterator[str], form: str, *, first: bool) -> None:
         print()
     else:
         sys.stdout.writelines(islice(text, 1 if form == "csv" and not first else 0, None))
-
-
-def _show(counters: Counters, read: int, *, every_counter: bool) -> None:
-    rates = counters.seconds is not None
-    if rates:
-        print(f"\n{time.ctime(counters.time)}, over {counters.seconds:.2f} s")
-    if every_counter:
-        for reading in counters:
-            place = dict(zip(("port", "remote", "link"), _place(reading.port), strict=True))
-            show_fields(place | {name: _detail(reading, name, rates) for name in Counters.NAMES})
-        return
-    amount, headings = (_rate, ("xmit/s", "rcv/s")) if rates else (_total, ("xmit", "rcv"))
-    rows = [
-        (
-            *_place(reading.port),
-            amount(reading, "xmit_bytes"),
-            amount(reading, "rcv_bytes"),
-            _errors(reading, rates),
-        )
-        for reading in counters
-    ]
-    if rows:
-        show_table(("port", "remote", "link", *headings, "errors"), rows)
-        print()
-    troubled = len(counters.troubled())
-    print(f"{counted(read, 'port')} read, {troubled:,} with {'new ' * rates}errors")
-
-
-def _place(port: NodePort) -> tuple[str | None, ...]:
-    return end_text(port), end_text(port.remote), rate_text(port.link)
-
-
-def _errors(reading: Reading, rates: bool) -> str | None:
-    def one(name: str, value: int) -> str:
-        return f"{name} {'+' * rates}{value}{_caveat(reading, name)}"
-
-    return ", ".join(one(*error) for error in reading.errors.items()) or None
-
-
-def _caveat(reading: Reading, name: str) -> str:
-    return " (saturated)" if name in reading.saturated else " (reset)" * (name in reading.reset)
-
-
-def _detail(reading: Reading, name: str, rates: bool) -> str | None:
-    if reading[name] is None:
-        return None
-    rate = reading.rate(name) if rates else None
-    return f"{reading[name]}{_caveat(reading, name)}" + (f"  {rate:,.1f}/s" if rate else "")
-
-
-def _total(reading: Reading, name: str) -> str | None:
-    return "saturated" if name in reading.saturated else _size(reading[name])
-
-
-def _rate(reading: Reading, name: str) -> str | None:
-    return _caveat(reading, name).strip(" ()") or _size(reading.rate(name))
-
-
-def _size(amount: float | None) -> str | None:
-    if amount is None:
-        return None
-    power = min((len(str(int(amount))) - 1) // 3, 6)
-    return f"{amount / 1000**power:.1f} {' kMGTPE'[power]}B" if power else f"{amount:.0f} B"

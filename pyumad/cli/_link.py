@@ -6,16 +6,18 @@ from typing import Any
 import click
 
 from pyumad.cli._common import F, Settings, common_options, pass_settings
+from pyumad.cli._links import link_text, refuse_mistaken_port
 from pyumad.cli._nodes import mapped_name, rename
 from pyumad.cli._output import PARTIAL, complain, show_json, show_table
-from pyumad.cli._sweeps import end_text
-from pyumad.fabric import LinkChange, LinkEnd
-from pyumad.wire._names import printable
+from pyumad.cli._sweeps import counted, progress_bar, report, without_collection
+from pyumad.fabric import LinkChange, LinkEnd, NodePort
+from pyumad.fabric._model import best_text, end_text, rate_text
+from pyumad.wire._values import PortState
 
 _DRY_RUN = click.option("--dry-run", is_flag=True, help="Show the change, and make none.")
 _FORCE = click.option("--force", is_flag=True, help="Even if it cuts this port off from the node.")
-_WIDTH = click.option("--width", metavar="1x,4x", help="The widths to allow, or 'all'.")
-_SPEED = click.option("--speed", metavar="EDR", help="The highest speed to allow, or 'all'.")
+_WIDTH = click.option("--width", metavar="1x,4x", help="The only widths to allow, or 'all'.")
+_SPEED = click.option("--max-speed", metavar="EDR", help="The highest speed to allow, or 'all'.")
 
 _ACTIONS = {
     "enable": ("Let a disabled port train.", [_DRY_RUN]),
@@ -26,15 +28,41 @@ _ACTIONS = {
         [_WIDTH, _SPEED, _DRY_RUN, _FORCE],
     ),
 }
+_NOT_SHOWN = "type", "description", "port", "degraded", "remote"  # in a row of their own
 
 
 @click.group("link")
 @common_options()
 def command() -> None:
-    """Show or change the link at a PORT of a NODE: a LID, GUID, GID or description.
+    """List links, or show or change the one at a PORT of a NODE: a LID, GUID, GID or description.
 
     A host's PORT may be left out.
     """
+
+
+@command.command("list")
+@click.argument("node", required=False)
+@common_options()
+@pass_settings
+def _list(settings: Settings, node: str | None) -> int:
+    """List every port, or those of NODE, with its far end."""
+    name = None if node is None else mapped_name(settings, node)
+    with settings.open() as port, without_collection(), progress_bar("Discovering") as progress:
+        listed = port.link.list(name, progress=progress)
+    rename(settings, {end.node for each in listed for end in (each, each.remote) if end})
+    if settings.json:
+        show_json(listed.to_json())
+        return report(listed.failures, "json")
+    rows = ((end_text(p), _state(p), link_text(p.link), end_text(p.remote)) for p in listed)
+    show_table(("port", "state", "link", "remote"), rows)
+    down = sum(each.state is PortState.DOWN for each in listed)
+    degraded = sum(link.degraded for link in {each.link for each in listed} if link)
+    print(f"\n{counted(len(listed), 'port')}, {down:,} down, {counted(degraded, 'degraded link')}")
+    return report(listed.failures, "table")
+
+
+def _state(port: NodePort) -> object:
+    return f"down ({port.physical_state})" if port.state is PortState.DOWN else port.state
 
 
 def _place(function: F) -> F:
@@ -52,11 +80,14 @@ def _show(settings: Settings, node: str, number: int | None) -> int:
         end = port.link.show(mapped_name(settings, node), number)
     ends = _ends(settings, end)
     if settings.json:
-        show_json(_json(end))
+        show_json(end.to_json())
     else:
-        columns = [_status(each) for each in ends]
-        rows = ([name, *(_text(column[name]) for column in columns)] for name in columns[0])
-        show_table(["", *(printable(str(end_text(each.port))) for each in ends)], rows)
+        columns = [each.to_json() for each in ends]
+        names = [name for name in columns[0] if name not in _NOT_SHOWN]
+        rows = ([name, *(_text(column[name]) for column in columns)] for name in names)
+        show_table(["port", *(str(end_text(each.port)) for each in ends)], rows)
+        if (link := end.port.link) and link.degraded:
+            print(f"\nDegraded: it runs at {rate_text(link)}; both ends support {best_text(link)}.")
     if end.width and not end.remote:
         complain("the far end does not answer: it has hung, wants an M_Key or is in another subnet")
         return PARTIAL
@@ -67,9 +98,13 @@ def _add_action(name: str, summary: str, options: list[Callable[[Any], Any]]) ->
     @common_options()
     @pass_settings
     def action(settings: Settings, /, node: str, number: int | None, **chosen: Any) -> None:
+        if not chosen["dry_run"]:
+            refuse_mistaken_port(settings, f"link {name}", node, number)
         with settings.open() as port:
             change = getattr(port.link, name)(mapped_name(settings, node), number, **chosen)
         _report(settings, name, change)
+        if change.applied is not False:
+            settings.note_if_transient()
 
     for option in reversed(options):
         action = option(action)
@@ -81,22 +116,25 @@ for _name, (_summary, _options) in _ACTIONS.items():
 
 
 def _report(settings: Settings, action: str, change: LinkChange) -> None:
-    ends = _ends(settings, change.before)
+    link = " to ".join(str(end_text(end.port)) for end in _ends(settings, change.before))
+    values = change.to_json()
     if settings.json:
-        changes = {name: {"old": old, "new": new} for name, (old, new) in change.changes.items()}
-        show_json({"before": _json(change.before), "changes": changes, "applied": change.applied})
+        show_json(values)
         return
-    link = " to ".join(str(end_text(end.port)) for end in ends)
     if not change.changes:
-        print(printable(f"Nothing to change at {link}."))
+        print(f"Nothing to change at {link}.")
         return
-    show_table(("link", "field", "old", "new"), ((link, n, *c) for n, c in change.changes.items()))
+    print(f"{link}\n")
+    old, new = values["before"], values["changes"]
+    show_table(("field", "old", "new"), ((key, _text(old[key]), _text(new[key])) for key in new))
     if change.applied is None:
         print("\nSent. The link went down before an answer could cross it.")
     elif not change.applied:
         print("\nThis was a dry run: nothing has changed.")
     elif action == "set":
         print("\nIt takes effect when the link is next reset.")
+    else:
+        print("\nDone.")
 
 
 def _ends(settings: Settings, end: LinkEnd) -> list[LinkEnd]:
@@ -105,26 +143,5 @@ def _ends(settings: Settings, end: LinkEnd) -> list[LinkEnd]:
     return ends
 
 
-def _status(end: LinkEnd) -> dict[str, Any]:
-    return {
-        "guid": str(end.port.node.guid),
-        "lid": end.port.end_port.lid,
-        "state": str(end.state),
-        "physical_state": str(end.physical_state),
-        "width": str(end.width) if end.width else None,
-        "speed": str(end.speed) if end.speed else None,
-        "enabled_widths": str(end.enabled_widths).split(","),
-        "supported_widths": str(end.supported_widths).split(","),
-        "enabled_speeds": list(map(str, end.enabled_speeds)),
-        "supported_speeds": list(map(str, end.supported_speeds)),
-    }
-
-
 def _text(value: object) -> object:
     return ",".join(value) if isinstance(value, list) else value
-
-
-def _json(end: LinkEnd) -> dict[str, Any]:
-    node = end.port.node
-    place = {"type": str(node.type), "description": node.description, "port": end.port.number}
-    return place | _status(end) | {"remote": _json(end.remote) if end.remote else None}

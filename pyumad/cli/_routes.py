@@ -3,12 +3,9 @@
 import click
 
 from pyumad.cli._common import Settings, common_options, pass_settings
-from pyumad.cli._nodes import mapped_name
+from pyumad.cli._nodes import mapped_name, rename
 from pyumad.cli._output import show_json, show_table
 from pyumad.cli._sweeps import progress_bar, report, without_collection
-from pyumad.fabric import Fabric, Node
-
-_COLUMNS = ("lid", "port", "guid", "description")
 
 
 @click.command("routes")
@@ -18,30 +15,18 @@ _COLUMNS = ("lid", "port", "guid", "description")
 @pass_settings
 def command(settings: Settings, switch: str, no_names: bool) -> int:
     """List the port that SWITCH sends each LID out of. Port 0 is the switch itself."""
-    fabric = Fabric()
-    with settings.open() as port, without_collection():
-        table = port.routes(mapped_name(settings, switch))
-        if not no_names:
-            with progress_bar("Discovering") as progress:
-                fabric = port.discover(progress=progress)
-    fabric.rename(settings.node_names)
-    owners = _owners(fabric)
-    rows = [
-        (lid, number, *((str(n.guid), n.description) if (n := owners.get(lid)) else (None, None)))
-        for lid, number in table.ports.items()
-    ]
+    with settings.open() as port, without_collection(), progress_bar("Discovering") as progress:
+        table = port.routes(mapped_name(settings, switch), names=not no_names, progress=progress)
+    nodes = {lid: end.node for lid, end in table.destinations.items()}
+    rename(settings, [table.switch, *nodes.values()])
     if settings.json:
-        show_json([dict(zip(_COLUMNS, row, strict=True)) for row in rows])
+        show_json(table.to_json())
+    elif no_names:
+        show_table(("lid", "port"), table.ports.items())
     else:
-        shown = 2 if no_names else len(_COLUMNS)
-        show_table(_COLUMNS[:shown], (row[:shown] for row in rows))
-    return report(fabric.failures, "table")
-
-
-def _owners(fabric: Fabric) -> dict[int, Node]:
-    return {
-        end.lid + offset: end.node
-        for end in fabric.end_ports
-        if end.lid
-        for offset in range(1 << (end.lmc or 0))
-    }
+        rows = (
+            (lid, number, (node := nodes.get(lid)) and node.guid, node and node.description)
+            for lid, number in table.ports.items()
+        )
+        show_table(("lid", "port", "guid", "description"), rows)
+    return report(table.failures, "json" if settings.json else "table")

@@ -1,34 +1,43 @@
 """`pyumad trace`."""
 
-from collections.abc import Iterator, Sequence
-from typing import Any
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 import click
 
 from pyumad.cli._common import Settings, common_options, pass_settings
+from pyumad.cli._links import errors_text, link_text
 from pyumad.cli._nodes import mapped_name, rename
 from pyumad.cli._output import PARTIAL, complain, show_json, show_table
-from pyumad.cli._sweeps import rate_text, report
-from pyumad.errors import UnknownNodeError
-from pyumad.fabric import Counters, Hop, NodePort, Reading, TraceError
+from pyumad.cli._sweeps import report
+from pyumad.fabric import TraceError
+
+if TYPE_CHECKING:
+    from pyumad.fabric import Counters, Hop
+
+_WAY = "lid", "in", "out", "link"
 
 
 @click.command("trace")
-@click.argument("source", metavar="SRC")
-@click.argument("destination", metavar="DST")
+@click.argument("nodes", metavar="[SRC] DST", nargs=-1, required=True)
 @click.option("--counters", "with_counters", is_flag=True, help="Show each port's errors.")
 @common_options()
 @pass_settings
-def command(settings: Settings, source: str, destination: str, with_counters: bool) -> int:
-    """Follow the forwarding tables from SRC to DST: each a LID, GUID, GID or description.
+def command(settings: Settings, nodes: tuple[str, ...], with_counters: bool) -> int:
+    """Follow the forwarding tables from SRC, or this port, to DST.
 
-    A loop or a dead end shows the route as far as it goes, and exits with 3.
+    Each is a LID, GUID, GID or description. A loop or a dead end shows the route as far as it
+    goes, and exits with 3.
     """
+    if len(nodes) > 2:
+        raise click.UsageError("give DST, or SRC and DST; quote a description that has spaces")
     hops: Sequence[Hop]
     fault = counters = None
     with settings.open() as port:
         try:
-            hops = port.trace(mapped_name(settings, source), mapped_name(settings, destination))
+            hops = port.trace(*(mapped_name(settings, node) for node in nodes))
         except TraceError as error:
             if not error.hops:
                 raise
@@ -37,78 +46,28 @@ def command(settings: Settings, source: str, destination: str, with_counters: bo
         if with_counters:
             counters = port.counters(end for hop in hops for end in hop.ports)
     if settings.json:
-        show_json([_json(hop, counters) for hop in hops])
-    else:
-        headings = ("node", "type", "guid", "lid", "in", "out", "link", "errors")
-        shown = len(headings) - (counters is None)
-        show_table(headings[:shown], (_row(hop, counters)[:shown] for hop in hops))
-    status = report(counters.failures, "table") if counters is not None else 0
+        show_json([hop.to_json(counters=counters) for hop in hops])
+    elif counters is None:
+        rows = ((hop.node.name, hop.node.type, hop.node.guid, *_way(hop)) for hop in hops)
+        show_table(("node", "type", "guid", *_WAY), rows)
+    else:  # the errors need the room that the type and the GUID would take
+        rows = ((hop.node.name, *_way(hop), _errors(hop, counters)) for hop in hops)
+        show_table(("node", *_WAY, "errors"), rows)
+    status = 0 if counters is None else report(counters.failures, "table")
     if fault:
         complain(str(fault))
     return PARTIAL if fault else status
 
 
-def _lid(hop: Hop) -> int | None:
-    return hop.ports[0].end_port.lid if hop.ports else hop.node.lid
+def _way(hop: Hop) -> tuple[object, ...]:
+    numbers = (port and port.number for port in (hop.in_port, hop.out_port))
+    return hop.lid, *numbers, link_text(hop.link)
 
 
-def _number(port: NodePort | None) -> int | None:
-    return port.number if port else None
-
-
-def _readings(hop: Hop, counters: Counters) -> Iterator[tuple[str, Reading | None]]:
-    for side, port in ("in", hop.in_port), ("out", hop.out_port):
-        try:
-            if port:
-                yield side, counters[port]
-        except UnknownNodeError:
-            yield side, None
-
-
-def _row(hop: Hop, counters: Counters | None) -> tuple[object, ...]:
-    node, link = hop.node, hop.out_port.link if hop.out_port else None
-    rate = rate_text(link)
-    errors = [
-        f"{side}: {_errors(reading)}"
-        for side, reading in (() if counters is None else _readings(hop, counters))
-        if reading is None or reading.errors
-    ]
-    return (
-        *(node.description, node.type, node.guid, _lid(hop)),
-        *(_number(hop.in_port), _number(hop.out_port)),
-        f"{rate} (degraded)" if link and link.degraded else rate,
-        "; ".join(errors) or None,
-    )
-
-
-def _errors(reading: Reading | None) -> str:
-    if reading is None:
-        return "not read"
-    return ", ".join(
-        f"{name} {count}" + " (saturated)" * (name in reading.saturated)
-        for name, count in reading.errors.items()
-    )
-
-
-def _json(hop: Hop, counters: Counters | None) -> dict[str, Any]:
-    """The width and speed are those of the link that leads on."""
-    node, link = hop.node, hop.out_port.link if hop.out_port else None
-    values: dict[str, Any] = {
-        "guid": str(node.guid),
-        "type": str(node.type),
-        "description": node.description,
-        "lid": _lid(hop),
-        "in_port": _number(hop.in_port),
-        "out_port": _number(hop.out_port),
-        "width": str(link.width) if link and link.width else None,
-        "speed": str(link.speed) if link and link.speed else None,
-        "rate": link.rate if link else None,
-        "degraded": link.degraded if link else None,
+def _errors(hop: Hop, counters: Counters) -> str | None:
+    texts = {
+        side: errors_text(counters[port]) if port in counters else "not read"
+        for side, port in (("in", hop.in_port), ("out", hop.out_port))
+        if port
     }
-    if counters is not None:
-        values |= {"in_counters": None, "out_counters": None}
-        for side, reading in _readings(hop, counters):
-            if reading:
-                counts = {name: reading[name] for name in Counters.NAMES}
-                values[f"{side}_counters"] = counts | {"saturated": reading.saturated}
-    return values
+    return "; ".join(f"{side}: {text}" for side, text in texts.items() if text) or None

@@ -5,25 +5,21 @@ from typing import TYPE_CHECKING
 from pyumad._lazy import lazy_exports
 
 if TYPE_CHECKING:
-    from pyumad.fabric._counters import Counters, Reading
+    from pyumad.fabric._counters import CounterName, Counters, Reading
     from pyumad.fabric._counters_file import load_counters
     from pyumad.fabric._diff import Diff, Move, Slowdown, diff
     from pyumad.fabric._errors import StaleFileError, TopologyError, TopologyFileError
     from pyumad.fabric._fat_tree import fat_tree
-    from pyumad.fabric._files import load, load_node_names
-    from pyumad.fabric._formats import dumps, save
-    from pyumad.fabric._forwarding import ForwardingTable
+    from pyumad.fabric._files import load
+    from pyumad.fabric._formats import Format, dumps, save
     from pyumad.fabric._health import Finding, findings
     from pyumad.fabric._key_files import load_m_keys
-    from pyumad.fabric._link_control import (
-        AsyncLinkControl,
-        LinkChange,
-        LinkControl,
-        LinkEnd,
-        UnsafeChangeError,
-    )
+    from pyumad.fabric._link_control import AsyncLinkControl, LinkControl, UnsafeChangeError
+    from pyumad.fabric._link_reports import LinkChange, LinkEnd, LinkList
     from pyumad.fabric._model import Fabric, Failure, Link, Node, NodeName, NodePort
+    from pyumad.fabric._name_map import load_node_names
     from pyumad.fabric._sweep import Progress
+    from pyumad.fabric._trace import ForwardingTable
     from pyumad.fabric._trace_errors import (
         DeadEndError,
         LockedNodeError,
@@ -35,18 +31,21 @@ if TYPE_CHECKING:
 
 __all__ = [
     "AsyncLinkControl",
+    "CounterName",
     "Counters",
     "DeadEndError",
     "Diff",
     "Fabric",
     "Failure",
     "Finding",
+    "Format",
     "ForwardingTable",
     "Hop",
     "Link",
     "LinkChange",
     "LinkControl",
     "LinkEnd",
+    "LinkList",
     "LockedNodeError",
     "LoopError",
     "Move",
@@ -77,25 +76,21 @@ if not TYPE_CHECKING:  # or a type checker would accept any name
     __getattr__ = lazy_exports(
         __name__,
         {
-            "pyumad.fabric._counters": ["Counters", "Reading"],
+            "pyumad.fabric._counters": ["CounterName", "Counters", "Reading"],
             "pyumad.fabric._diff": ["Diff", "Move", "Slowdown", "diff"],
             "pyumad.fabric._errors": ["StaleFileError", "TopologyError", "TopologyFileError"],
             "pyumad.fabric._fat_tree": ["fat_tree"],
-            "pyumad.fabric._files": ["load", "load_node_names"],
-            "pyumad.fabric._formats": ["dumps", "save"],
+            "pyumad.fabric._files": ["load"],
+            "pyumad.fabric._name_map": ["load_node_names"],
+            "pyumad.fabric._formats": ["Format", "dumps", "save"],
             "pyumad.fabric._model": ["Fabric", "Failure", "Link", "Node", "NodeName", "NodePort"],
             "pyumad.fabric._sweep": ["Progress"],
             "pyumad.fabric._counters_file": ["load_counters"],
-            "pyumad.fabric._forwarding": ["ForwardingTable"],
+            "pyumad.fabric._trace": ["ForwardingTable"],
             "pyumad.fabric._health": ["Finding", "findings"],
             "pyumad.fabric._key_files": ["load_m_keys"],
-            "pyumad.fabric._link_control": [
-                "AsyncLinkControl",
-                "LinkChange",
-                "LinkControl",
-                "LinkEnd",
-                "UnsafeChangeError",
-            ],
+            "pyumad.fabric._link_control": ["AsyncLinkControl", "LinkControl", "UnsafeChangeError"],
+            "pyumad.fabric._link_reports": ["LinkChange", "LinkEnd", "LinkList"],
             "pyumad.fabric._trace_errors": [
                 "DeadEndError",
                 "LockedNodeError",

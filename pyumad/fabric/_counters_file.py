@@ -1,33 +1,30 @@
 """Reading what `pyumad counters --json` wrote. docs/counters.md gives the format."""
 
-import os
 import time
 from typing import Any
 
-from pyumad.fabric import _snapshot
+from pyumad.errors import OptionError
+from pyumad.fabric import _json_file
 from pyumad.fabric._counters import NAMES, UNITS, Counters
 from pyumad.fabric._errors import StaleFileError, TopologyError
-from pyumad.fabric._files import Path, read_text
+from pyumad.fabric._files import Path, file_name, read_text
+from pyumad.fabric._json_file import Fields
 from pyumad.fabric._model import MAX_PORT, Fabric, NodePort
-from pyumad.fabric._snapshot import Fields
 from pyumad.fabric._tally import Tally
 
 _CLOCK_SKEW = 60  # seconds by which the host that wrote a file may be ahead of this one
-_as_list = _snapshot.exactly(list)
+_as_list = _json_file.exactly(list)
 
 
 def load_counters(path: Path, *, max_age: float | None = None) -> Counters:
     """Read saved counters. With `max_age`, refuse any that were read more seconds ago than that."""
-    return load_with_fabric(path, max_age)[0]
-
-
-def load_with_fabric(path: Path, max_age: float | None) -> tuple[Counters, Fabric]:
-    """The fabric has as much as the file tells of the nodes that were read and their neighbours."""
-    name, command = os.fspath(path), "pyumad counters --json"
-    counters, fabric = _snapshot.read_document(read_text(path), name, "ports", command, _read)
+    if not (max_age is None or (isinstance(max_age, int | float) and max_age >= 0)):
+        raise OptionError(f"max_age is a number of seconds, not {max_age!r}")
+    name, command = file_name(path), "pyumad counters --json"
+    counters = _json_file.read_document(read_text(path), name, "ports", command, _read)
     if max_age is not None and (cause := _staleness(counters.time, max_age)):
         raise StaleFileError(name, None, cause)
-    return counters, fabric
+    return counters
 
 
 def _staleness(written: float | None, max_age: float) -> str | None:
@@ -43,7 +40,7 @@ def _staleness(written: float | None, max_age: float) -> str | None:
     return None
 
 
-def _read(document: Fields) -> tuple[Counters, Fabric]:
+def _read(document: Fields) -> Counters:
     fabric = Fabric()
     items = document.objects("ports")
     tally = Tally(len(items), UNITS)
@@ -53,35 +50,34 @@ def _read(document: Fields) -> tuple[Counters, Fabric]:
         if port in ports:
             raise TopologyError(f"{port} is listed twice")
         ports[port] = None
-        port.end_port.lid = item.get("lid", _snapshot.as_lid)
+        port.end_port.lid = item.get("lid", _json_file.as_lid)
         if item.values.get("remote") is not None:
             far = _port(fabric, item.object("remote"))
             if not (port.link or far.link):  # ports that share a GUID may disagree
                 width, speed = (
-                    item.get("width", _snapshot.as_width),
-                    item.get("speed", _snapshot.as_speed),
+                    item.get("width", _json_file.as_width),
+                    item.get("speed", _json_file.as_speed),
                 )
                 fabric.connect(port, far, width=width, speed=speed)
         values = list(map(item.values.get, NAMES))
         bad = tally.put(row, values, item.get("saturated", _mask) or 0)
         if bad is not None:
             raise TopologyError(f"{item.where}{NAMES[bad]} cannot be {values[bad]!r:.60}")
-    counters = Counters(list(ports), tally, _snapshot.read_failures(document))
-    counters.time = document.get("time", _snapshot.as_time)
-    counters.simulated = document.get("simulated", _snapshot.as_boolean)
-    fabric.failures = counters.failures
-    return counters, fabric
+    counters = Counters(list(ports), tally, _json_file.read_failures(document))
+    counters.time = document.get("time", _json_file.as_time)
+    counters.simulated = document.get("simulated", _json_file.as_boolean)
+    return counters
 
 
 def _port(fabric: Fabric, item: Fields) -> NodePort:
-    guid = item.need("guid", _snapshot.as_guid)
+    guid = item.need("guid", _json_file.as_guid)
     node = fabric.get(guid) or fabric.add_node(
         guid,
-        item.need("type", _snapshot.as_node_type),
-        item.get("description", _snapshot.as_text),
+        item.need("type", _json_file.as_node_type),
+        item.get("description", _json_file.as_text),
         MAX_PORT,
     )
-    return node.port(item.need("port", _snapshot.as_port))
+    return node.port(item.need("port", _json_file.as_port))
 
 
 def _mask(names: Any) -> int:

@@ -4,6 +4,11 @@ The SA and the forwarding tables lead there with a few dozen MADs. When they do 
 when these operations are wanted most, the whole fabric is discovered instead.
 """
 
+from __future__ import annotations
+
+from operator import attrgetter
+from typing import TYPE_CHECKING
+
 from pyumad.errors import (
     DeadlineError,
     NoAnswerError,
@@ -12,23 +17,26 @@ from pyumad.errors import (
     RequestError,
     UnknownNodeError,
 )
-from pyumad.fabric._discovery import discover
-from pyumad.fabric._model import Fabric, Node, NodePort
+from pyumad.fabric._clients import Clients
+from pyumad.fabric._model import Fabric, Node, NodeName, NodePort
 from pyumad.fabric._trace_errors import SilentNodeError, TraceError
 from pyumad.fabric._walk import Walk
 from pyumad.smp._route import MAX_HOPS, DirectedRoute
-from pyumad.wire._names import addresses
-from pyumad.wire._values import GID, GUID, MAX_UNICAST_LID, PortState
+from pyumad.wire._names import addresses, described
+from pyumad.wire._values import GUID, MAX_UNICAST_LID, PortState
 
-Name = int | str | GID | Node | NodePort
-"""A LID, GUID, GID or description; or a node or port from a discovery, a sweep or a file."""
+if TYPE_CHECKING:
+    from pyumad.fabric._sweep import Progress
 
 
 class Finder(Walk):
-    _discovered: Fabric | None = None
-    _sa_is_silent = False
+    def __init__(self, clients: Clients, progress: Progress | None = None) -> None:
+        super().__init__(clients)
+        self._progress = progress
+        self._discovered: Fabric | None = None
+        self._sa_is_silent = False
 
-    async def find(self, name: Name) -> NodePort:
+    async def find(self, name: NodeName) -> NodePort:
         """The end port that `name` means, visited."""
         here = await self.here()
         lid, guid = await self._look_up(name)
@@ -43,18 +51,18 @@ class Finder(Walk):
             except TraceError as error:
                 obstacle = error
         try:
-            found = await self._search(name)
+            found = (await self.discover()).port(name).end_port
         except UnknownNodeError:
             if isinstance(obstacle, SilentNodeError):
                 obstacle.hops = ()  # they lead to the node, and are no part of what was asked for
                 raise obstacle from None
             raise
-        route = _shortest(await self._discover(), found, avoiding=None)
+        route = _shortest(await self.discover(), found, avoiding=None)
         if route is None:
             raise UnknownNodeError(f"no link leads to {found}")
         return await self._arrive(route, found)
 
-    async def lid_of(self, name: Name) -> int:
+    async def lid_of(self, name: NodeName) -> int:
         """A LID is taken as it is, since its route can be followed even if no port has it."""
         lid, _ = await self._look_up(name)
         if lid and not isinstance(name, Node | NodePort):
@@ -71,7 +79,7 @@ class Finder(Walk):
 
     async def avoid(self, port: NodePort) -> bool:
         """Reach a switch by a route that does not use this port's link, if there is one."""
-        fabric = await self._discover()
+        fabric = await self.discover()
         node = fabric.get(port.node.guid)
         if node is None:
             return False
@@ -82,7 +90,7 @@ class Finder(Walk):
         await self._arrive(route, node.ports[0])
         return True
 
-    async def _look_up(self, name: Name) -> tuple[int | None, GUID | None]:
+    async def _look_up(self, name: NodeName) -> tuple[int | None, GUID | None]:
         """The LID and the node GUID, as far as they can be had without discovery."""
         if isinstance(name, Node):
             return name.lid, name.guid
@@ -95,7 +103,7 @@ class Finder(Walk):
             return address, None
         try:
             if not self._sa_is_silent:
-                record = await self.sa.node(name)
+                record = await self.clients.sa.node(name)
                 return record.lid, record.node_guid
         except DeadlineError:
             raise
@@ -105,21 +113,14 @@ class Finder(Walk):
 
     def _own_guid(self, name: object, address: object) -> GUID | None:
         """Nothing can be discovered from a port that is down, yet it must be named to enable it."""
-        local = self.smp._driver.refresh()
-        description = (local.description or "").casefold()
-        named = str(name).strip().casefold() in (description, *description.split()[:1])
+        local = self.clients._driver.refresh()
+        named = described(str(name), [local], attrgetter("description"))
         addressed = address and address in (local.node_guid, local.port_guid, local.gid)
         return local.node_guid if addressed or (named and local.state is PortState.DOWN) else None
 
-    async def _search(self, name: Name) -> NodePort:
-        fabric = await self._discover()
-        if isinstance(name, NodePort):
-            return fabric.node(name.node.guid).port(name.number).end_port
-        return fabric.port(name.guid if isinstance(name, Node) else name)
-
-    async def _discover(self) -> Fabric:
+    async def discover(self) -> Fabric:
         if self._discovered is None:
-            self._discovered = await discover(self.smp)
+            self._discovered = await self.clients.discover(progress=self._progress)
         return self._discovered
 
     async def _arrive(self, route: DirectedRoute, expected: NodePort) -> NodePort:

@@ -4,9 +4,12 @@ import os
 from collections.abc import Iterator
 
 from pyumad.fabric._errors import TopologyFileError
-from pyumad.fabric._files import Path, read_text
+from pyumad.fabric._files import Path, file_name, numbered_lines, read_text
 from pyumad.smp._m_keys import MKeys, Neighbors, parse_key
 from pyumad.wire._values import GUID
+
+# The largest is `neighbors`, at 45 bytes for each end of a cable: 11 MiB for 40,000 hosts.
+MAX_KEY_FILE_SIZE = 32 << 20
 
 
 def load_key(path: Path) -> int:
@@ -18,7 +21,7 @@ def load_key(path: Path) -> int:
         raise
     except ValueError:
         cause = "expected one key of up to 64 bits, in hexadecimal after 0x, and nothing else"
-        raise TopologyFileError(os.fspath(path), None, cause) from None
+        raise TopologyFileError(file_name(path), None, cause) from None
 
 
 def load_m_keys(path: Path, *, default: int = 0) -> MKeys:
@@ -27,12 +30,12 @@ def load_m_keys(path: Path, *, default: int = 0) -> MKeys:
     A key on a line of its own is for all other ports, in place of `default`. OpenSM's `neighbors`
     is read too if it is in the same folder.
     """
-    name = os.fspath(path)
-    keys: dict[int, int] = {}  # GUID 0 stands for all other ports
+    name = file_name(path)
+    keys: dict[int | None, int] = {}  # None stands for all other ports
     for number, words in _lines(path):
         try:
             *owner, key = words
-            (guid,) = map(GUID, owner or ["0"])
+            (guid,) = map(GUID, owner) if owner else [None]
             value = parse_key(key)
         except ValueError:
             cause = "expected a port GUID and its M_Key, or one M_Key, in hexadecimal after 0x"
@@ -45,24 +48,26 @@ def load_m_keys(path: Path, *, default: int = 0) -> MKeys:
             raise TopologyFileError(name, number, "an earlier line gives that port another M_Key")
     if not keys:
         raise TopologyFileError(name, None, "it holds no keys")
-    default = keys.pop(0, default)
-    return MKeys(keys, default=default, neighbors=_neighbors(name) if keys else None)
+    by_port = {guid: key for guid, key in keys.items() if guid}  # OpenSM ignores GUID 0 too
+    neighbors = _neighbors(name) if by_port else None
+    return MKeys(by_port, default=keys.get(None, default), neighbors=neighbors)
 
 
 def _neighbors(beside: str) -> Neighbors:
+    """Like OpenSM, trust an entry only if its far end leads back: the rest are of moved cables."""
     path = os.path.join(os.path.dirname(beside), "neighbors")
-    neighbors: dict[tuple[int, int], int] = {}
+    far_ends: dict[tuple[int, int], tuple[int, int]] = {}
     for number, words in _lines(path) if os.path.exists(path) else ():
         try:
-            (near, port), (far, _) = (word.split(":") for word in words)
-            neighbors[GUID(near), int(port)] = GUID(far)
+            near, far = ((GUID(guid), int(port)) for guid, port in (w.split(":") for w in words))
         except ValueError:
             cause = "expected GUID:PORT GUID:PORT, as OpenSM writes it"
             raise TopologyFileError(path, number, cause) from None
-    return neighbors
+        far_ends[near] = far
+    return {near: far[0] for near, far in far_ends.items() if far_ends.get(far) == near}
 
 
 def _lines(path: Path) -> Iterator[tuple[int, list[str]]]:
-    for number, line in enumerate(read_text(path).split("\n"), 1):
+    for number, line in numbered_lines(read_text(path, MAX_KEY_FILE_SIZE)):
         if words := line.partition("#")[0].split():
             yield number, words

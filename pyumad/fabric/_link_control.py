@@ -1,9 +1,9 @@
-"""Showing, disabling, enabling and retraining links."""
+"""Listing, showing, disabling, enabling and retraining links."""
 
 from __future__ import annotations
 
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import NamedTuple
 
 from pyumad.engine._front import Blocking, blocking
@@ -17,120 +17,94 @@ from pyumad.errors import (
     UnknownNodeError,
 )
 from pyumad.fabric import _link_settings as settings
-from pyumad.fabric._finder import Finder, Name
-from pyumad.fabric._model import NodePort
+from pyumad.fabric._clients import Clients
+from pyumad.fabric._finder import Finder
+from pyumad.fabric._link_reports import Changes, LinkChange, LinkEnd, LinkList, link_list
+from pyumad.fabric._model import NodeName, NodePort
+from pyumad.fabric._sweep import Progress
 from pyumad.fabric._trace_errors import TraceError
 from pyumad.fabric._walk import PortRecords
-from pyumad.pma._client import AsyncPMAClient
-from pyumad.sa._client import AsyncSAClient
-from pyumad.smp._client import AsyncSMPClient
 from pyumad.wire._link import LinkSpeed, LinkWidth
 from pyumad.wire._port_info import PortCapability
-from pyumad.wire._values import PhysicalState, PortState
+from pyumad.wire._values import PhysicalState
 
 _DISABLED, _POLLING, _KEEP = PhysicalState.DISABLED, PhysicalState.POLLING, PhysicalState.NO_CHANGE
 _EXTENDED_SPEEDS_UNDERSTOOD = 1 << 31  # in the modifier; without it a port ignores those fields
-
-Width = LinkWidth | str | None
-Speed = LinkSpeed | str | None
 
 
 class UnsafeChangeError(Error):
     """The change could not be undone from here, or would keep the link down. Nothing was sent."""
 
 
-@dataclass(frozen=True)
-class LinkEnd:
-    """One end of a link. `width` and `speed` are what it runs at, and None while it is down."""
-
-    port: NodePort
-    state: PortState
-    physical_state: PhysicalState
-    width: LinkWidth | None
-    speed: LinkSpeed | None
-    enabled_widths: LinkWidth
-    enabled_speeds: tuple[LinkSpeed, ...]
-    supported_widths: LinkWidth
-    supported_speeds: tuple[LinkSpeed, ...]
-    remote: LinkEnd | None = None  # None too if the link is up and that node cannot be reached
-
-
-@dataclass(frozen=True)
-class LinkChange:
-    """`changes` has the old and new text of each field of `before` that is to change.
-
-    `applied` is False after a dry run or with nothing to change, and None if the change cut the
-    link before its answer could cross it.
-    """
-
-    before: LinkEnd
-    changes: dict[str, tuple[str, str]]
-    applied: bool | None
-
-
 class AsyncLinkControl:
-    """A link is named by a node and its port `number`, which a host or a `NodePort` may omit."""
+    """A link is named by a node and its `port`, which a host or a `NodePort` may omit."""
 
-    def __init__(self, smp: AsyncSMPClient, sa: AsyncSAClient, pma: AsyncPMAClient) -> None:
-        self._driver = smp._driver
-        self._clients = smp, sa, pma
+    def __init__(self, clients: Clients) -> None:
+        self._driver = clients._driver
+        self._clients = clients
 
-    async def show(self, node: Name, number: int | None = None) -> LinkEnd:
+    async def list(
+        self, node: NodeName | None = None, *, progress: Progress | None = None
+    ) -> LinkList:
+        """Every port of the fabric or of one node, up or down, by one discovery."""
+        return link_list(await self._clients.discover(progress=progress), node)
+
+    async def show(self, node: NodeName, port: int | None = None) -> LinkEnd:
         """A port's state, widths and speeds, and those of the far end."""
-        return (await self._open(node, number)).end
+        return (await self._open(node, port)).end
 
     async def disable(
-        self, node: Name, number: int | None = None, *, dry_run: bool = False, force: bool = False
+        self, node: NodeName, port: int | None = None, *, dry_run: bool = False, force: bool = False
     ) -> LinkChange:
         """Take a link down until it is enabled again, or the node restarts."""
-        link = await self._open(node, number)
+        link = await self._open(node, port)
         physical = _KEEP if link.end.physical_state == _DISABLED else _DISABLED
         return await link.change(physical, None, None, dry_run, force)
 
     async def enable(
-        self, node: Name, number: int | None = None, *, dry_run: bool = False
+        self, node: NodeName, port: int | None = None, *, dry_run: bool = False
     ) -> LinkChange:
         """Let a disabled port train. Any other is left alone."""
-        link = await self._open(node, number)
+        link = await self._open(node, port)
         physical = _POLLING if link.end.physical_state == _DISABLED else _KEEP
         return await link.change(physical, None, None, dry_run, False)
 
     async def reset(
         self,
-        node: Name,
-        number: int | None = None,
+        node: NodeName,
+        port: int | None = None,
         *,
-        width: Width = None,
-        speed: Speed = None,
+        width: LinkWidth | str | None = None,
+        max_speed: LinkSpeed | str | None = None,
         dry_run: bool = False,
         force: bool = False,
     ) -> LinkChange:
         """Take a link down and train it again, first doing as `set` does if asked."""
-        widths, highest = settings.parse_widths(width), settings.parse_speed(speed)
-        link = await self._open(node, number)
+        widths, highest = settings.parse_widths(width), settings.parse_speed(max_speed)
+        link = await self._open(node, port)
         if link.end.physical_state == _DISABLED:
             raise OptionError(f"{link.end.port} is disabled; to bring it back, enable it")
         return await link.change(_POLLING, widths, highest, dry_run, force)
 
     async def set(
         self,
-        node: Name,
-        number: int | None = None,
+        node: NodeName,
+        port: int | None = None,
         *,
-        width: Width = None,
-        speed: Speed = None,
+        width: LinkWidth | str | None = None,
+        max_speed: LinkSpeed | str | None = None,
         dry_run: bool = False,
         force: bool = False,
     ) -> LinkChange:
         """Choose the widths and the highest speed that a port may train to, from its next reset."""
-        widths, highest = settings.parse_widths(width), settings.parse_speed(speed)
-        if width is None and speed is None:
-            raise OptionError("give a width or a speed to set")
-        link = await self._open(node, number)
+        widths, highest = settings.parse_widths(width), settings.parse_speed(max_speed)
+        if width is None and max_speed is None:
+            raise OptionError("give a width (--width) or a max_speed (--max-speed) to set")
+        link = await self._open(node, port)
         return await link.change(_KEEP, widths, highest, dry_run, force)
 
-    async def _open(self, name: Name, number: int | None) -> _Link:
-        finder = Finder(*self._clients)
+    async def _open(self, name: NodeName, number: int | None) -> _Link:
+        finder = Finder(self._clients)
         if isinstance(name, NodePort):
             number = name.number if number is None else number
             name = name.node
@@ -152,10 +126,14 @@ class AsyncLinkControl:
                 remote = _end(*await finder.cross(port, records))
         return _Link(finder, records, replace(_end(port, records), remote=remote))
 
+    def __repr__(self) -> str:
+        return f"<AsyncLinkControl of {self._driver.local}>"
+
 
 class LinkControl(Blocking[AsyncLinkControl]):
-    """A link is named by a node and its port `number`, which a host or a `NodePort` may omit."""
+    """A link is named by a node and its `port`, which a host or a `NodePort` may omit."""
 
+    list = blocking(AsyncLinkControl.list)
     show = blocking(AsyncLinkControl.show)
     disable = blocking(AsyncLinkControl.disable)
     enable = blocking(AsyncLinkControl.enable)
@@ -171,9 +149,9 @@ def _end(port: NodePort, records: PortRecords) -> LinkEnd:
         info.physical_state,
         records.width,
         records.speed,
-        info.link_width_enabled,
-        records.enabled_speeds,
+        records.enabled_widths,
         info.link_width_supported,
+        records.enabled_speeds,
         records.supported_speeds,
     )
 
@@ -187,20 +165,20 @@ class _Link(NamedTuple):
         self,
         physical: PhysicalState,
         asked: LinkWidth | None,
-        highest: Speed,
+        highest: LinkSpeed | str | None,
         dry: bool,
         force: bool,
     ) -> LinkChange:
         end = self.end
         widths = settings.widths_for(end.port, self.records, asked)
         speeds = settings.speeds_for(end.port, self.records, highest)
-        changes = {}
+        changes: Changes = {}
         if physical:
-            changes["physical_state"] = str(end.physical_state), str(physical)
+            changes["physical_state"] = physical
         if widths != end.enabled_widths:
-            changes["enabled_widths"] = str(end.enabled_widths), str(widths)
+            changes["enabled_widths"] = widths
         if speeds != end.enabled_speeds:
-            changes["enabled_speeds"] = settings.listed(end.enabled_speeds), settings.listed(speeds)
+            changes["enabled_speeds"] = speeds
         cuts = bool(physical) and await self._is_our_way_in()
         if not force:
             self._check_safe(cuts, widths)
@@ -227,12 +205,12 @@ class _Link(NamedTuple):
             route = self.finder.route_to(port)
             own = not route or (len(route) == 1 and not (remote and remote.port.node.is_switch))
             cause = "this port's own link" if own else f"the only way from here to {port.node}"
-            other = (
-                "" if own or not remote else f"Act on its other end, {remote.port}, or force it."
-            )
+            remedy = "Work from another host"
+            if remote and not own:
+                remedy = f"Act on its other end, {remote.port}"
             raise UnsafeChangeError(
                 f"{port} is the link that you are talking through: it is {cause}. "
-                f"{other or 'Work from another host, or force it.'} (--force)"
+                f"{remedy}, or force it (--force)."
             )
         if remote and widths != self.end.enabled_widths and not widths & remote.enabled_widths:
             raise UnsafeChangeError(
@@ -241,7 +219,7 @@ class _Link(NamedTuple):
             )
 
     async def _write(
-        self, physical: PhysicalState, widths: LinkWidth, speeds: tuple[LinkSpeed, ...]
+        self, physical: PhysicalState, widths: LinkWidth, speeds: frozenset[LinkSpeed]
     ) -> None:
         port, smp = self.end.port, self.finder.smp
         route = self.finder.route_to(port)
@@ -271,8 +249,8 @@ class _Link(NamedTuple):
                 reply=error.reply,
                 status=error.status,
             ) from None
-        if (stored.info.link_width_enabled, stored.enabled_speeds) != (widths, speeds):
+        if (stored.enabled_widths, stored.enabled_speeds) != (widths, speeds):
             raise BadAnswerError(
-                f"{port} accepted the change, yet has {stored.info.link_width_enabled} and "
+                f"{port} accepted the change, yet has {stored.enabled_widths} and "
                 f"{settings.listed(stored.enabled_speeds)} enabled. Its firmware may fix them."
             )

@@ -1,5 +1,6 @@
 """What to write to a port, to change its link and nothing else."""
 
+from collections.abc import Iterable
 from functools import reduce
 from operator import or_
 from typing import Any
@@ -55,7 +56,7 @@ def parse_speed(speed: LinkSpeed | str | None) -> LinkSpeed | str | None:
 def widths_for(port: NodePort, records: PortRecords, asked: LinkWidth | None) -> LinkWidth:
     supported = records.info.link_width_supported
     if asked is None:
-        return records.info.link_width_enabled
+        return records.enabled_widths
     if asked & supported != asked:
         raise OptionError(f"{port} supports the widths {supported}, and not {asked}")
     return asked or supported
@@ -63,34 +64,33 @@ def widths_for(port: NodePort, records: PortRecords, asked: LinkWidth | None) ->
 
 def speeds_for(
     port: NodePort, records: PortRecords, highest: LinkSpeed | str | None
-) -> tuple[LinkSpeed, ...]:
+) -> frozenset[LinkSpeed]:
     """Links train upward from SDR, so all that are slower stay enabled."""
     supported = records.supported_speeds
     if not isinstance(highest, LinkSpeed):
         return supported if highest else records.enabled_speeds
     if highest not in supported:
         raise OptionError(f"{port} supports the speeds {listed(supported)}, and not {highest}")
-    return tuple(speed for speed in supported if speed <= highest)
+    return frozenset(speed for speed in supported if speed <= highest)
 
 
 def port_info(
-    records: PortRecords, physical: PhysicalState, widths: LinkWidth, speeds: tuple[LinkSpeed, ...]
+    records: PortRecords, physical: PhysicalState, widths: LinkWidth, speeds: frozenset[LinkSpeed]
 ) -> PortInfo:
     """As it was read, except for the fields that are orders: written back, they would act."""
-    info = records.info
     fields: dict[str, Any] = {
         "state": PortState.NO_CHANGE,
         "physical_state": physical,
         "client_reregister": False,
-        "link_width_enabled": 0 if widths == info.link_width_enabled else widths,
+        "link_width_enabled": 0 if widths == records.enabled_widths else widths,
     }
     for name, bits, none in _SPEED_FIELDS:
         was, now = (sum(bits.get(s, 0) for s in each) for each in (records.enabled_speeds, speeds))
         fields[name] = 0 if now == was else now or none
-    return info.replace(**fields)
+    return records.info.replace(**fields)
 
 
-def mlnx_port_info(records: PortRecords, speeds: tuple[LinkSpeed, ...]) -> MlnxExtPortInfo | None:
+def mlnx_port_info(records: PortRecords, speeds: frozenset[LinkSpeed]) -> MlnxExtPortInfo | None:
     """None unless FDR10, which PortInfo cannot name, is to change."""
     fdr10 = LinkSpeed.FDR10 in speeds
     if records.mlnx is None or fdr10 == (LinkSpeed.FDR10 in records.enabled_speeds):
@@ -98,5 +98,5 @@ def mlnx_port_info(records: PortRecords, speeds: tuple[LinkSpeed, ...]) -> MlnxE
     return records.mlnx.replace(state_change_enable=1, link_speed_enabled=int(fdr10))
 
 
-def listed(speeds: Any) -> str:
-    return ",".join(map(str, speeds))
+def listed(speeds: Iterable[LinkSpeed]) -> str:
+    return ",".join(map(str, sorted(speeds)))

@@ -5,9 +5,10 @@ from collections.abc import Iterable
 from functools import partial
 from itertools import groupby
 
-from pyumad.errors import RequestError, UnsupportedError
+from pyumad.errors import OptionError, RequestError, UnsupportedError
+from pyumad.fabric._clients import Clients
 from pyumad.fabric._counters import FIELD_NAMES, UNITS, Counters
-from pyumad.fabric._model import Cause, Fabric, Failure, NodePort
+from pyumad.fabric._model import Cause, Fabric, Failure, Link, Node, NodeName, NodePort
 from pyumad.fabric._sweep import Progress, Question, Sweep, explain
 from pyumad.fabric._tally import Tally
 from pyumad.pma._capabilities import capabilities_of, clearing, widest
@@ -19,26 +20,55 @@ from pyumad.wire._pma_attributes import PmaCapability
 from pyumad.wire._record import Record
 
 
-def linked_ports(fabric: Fabric) -> list[NodePort]:
-    return [
-        port
-        for node in fabric.nodes
-        for number in sorted(node.ports)
-        if (port := node.ports[number]).link
-    ]
-
-
 async def poll(
-    pma: AsyncPMAClient,
-    ports: Fabric | Iterable[NodePort],
-    *,
-    clear: bool = False,
-    progress: Progress | None = None,
+    clients: Clients,
+    of: Fabric | NodeName | Link | Iterable[Node | NodePort | Link] | None,
+    number: int | None,
+    clear: bool,
+    progress: Progress | None,
 ) -> Counters:
-    """A fabric's own failures are carried over, since what it lacks is not read either."""
-    if isinstance(ports, Fabric):
-        return await _Poll(pma, linked_ports(ports), ports.failures, progress).run(clear)
-    return await _Poll(pma, list(dict.fromkeys(ports)), [], progress).run(clear)
+    failures: list[Failure] = []
+    if not (of is None or isinstance(of, Fabric | Link | Iterable)) or isinstance(of, str):
+        ports = await _named(clients, of, number)
+    elif number is not None:
+        raise OptionError("a port number needs a node: name one as well")
+    elif of is None or isinstance(of, Fabric):
+        fabric = await clients.discover(progress=progress) if of is None else of
+        ports, failures = _linked(fabric.nodes), fabric.failures  # what it lacks is not read either
+    else:
+        parts = [of] if isinstance(of, Link) else of
+        ports = list(dict.fromkeys(port for part in parts for port in _ports_in(part)))
+    return await _Poll(clients.pma, ports, failures, progress).run(clear)
+
+
+async def _named(clients: Clients, name: NodeName, number: int | None) -> list[NodePort]:
+    """A `Node` is looked up afresh, since one from a trace knows only two of its ports."""
+    from pyumad.fabric._vicinity import ports_of
+
+    if isinstance(name, NodePort):
+        if number in (None, name.number):
+            return [name]
+        name = name.node
+    return await ports_of(clients.sa, name.guid if isinstance(name, Node) else name, number)
+
+
+def _ports_in(part: object) -> Iterable[NodePort]:
+    if isinstance(part, NodePort):
+        return [part]
+    if isinstance(part, Link):
+        return part.ends
+    if isinstance(part, Node):
+        return _linked([part])
+    raise OptionError(
+        f"a list to read holds NodePorts, Links or Nodes, not {part!r:.80}; "
+        "to name one node, give counters(node, port)"
+    )
+
+
+def _linked(nodes: list[Node]) -> list[NodePort]:
+    return [
+        port for node in nodes for number in sorted(node.ports) if (port := node.ports[number]).link
+    ]
 
 
 class _Poll:
@@ -89,11 +119,10 @@ class _Poll:
         )
         self.sweep.ask(introduction, strangers)
         await self.sweep.run()
-        if clear:
-            await self._clear()
+        cleared = await self._clear() if clear else 0
         counters = Counters(self.ports, self.tally, self.failures + self._worded_faults())
         counters.time, counters.simulated = began, driver.simulated
-        counters._clock = clock
+        counters.cleared, counters._clock = cleared, clock
         return counters
 
     def _introductions(self, ends: list[NodePort]) -> list[Mad]:
@@ -123,9 +152,9 @@ class _Poll:
                 failed = partial(self._on_failure, "reading")
                 self.sweep.ask(Question(kind, requests, store, failed), rows)
 
-    async def _clear(self) -> None:
-        """A port that could not be read in full keeps its counters."""
-        unread = {row for rows in self.faults.values() for row in rows}
+    async def _clear(self) -> int:
+        """Give how many ports were cleared. One that was not read in full keeps its counters."""
+        unread = self._faulty()
         for capabilities, rows in self.rows_with.items():
             for record in clearing(capabilities):
                 requests = partial(self._requests, Method.SET, record)
@@ -133,6 +162,10 @@ class _Poll:
                 question = Question(type(record), requests, lambda rows, records: None, failed)
                 self.sweep.ask(question, [row for row in rows if row not in unread])
         await self.sweep.run()
+        return len(self.ports) - len(self._faulty())
+
+    def _faulty(self) -> set[int]:
+        return {row for rows in self.faults.values() for row in rows}
 
     def _requests(self, method: Method, record: Record, rows: list[int]) -> list[Mad]:
         lids, numbers = map(self.lids.__getitem__, rows), map(self.numbers.__getitem__, rows)

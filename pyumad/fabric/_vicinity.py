@@ -5,14 +5,18 @@ from typing import Any, TypeVar
 
 from pyumad.errors import BadAnswerError, RequestError
 from pyumad.fabric._model import Fabric, Node, NodePort
+from pyumad.fabric._port_status import Mode
 from pyumad.sa._client import AsyncSAClient
 from pyumad.sa._errors import NoRecordsError
 from pyumad.wire._headers import Method
 from pyumad.wire._record import Record
-from pyumad.wire._sa_records import LinkRecord, NodeRecord
+from pyumad.wire._sa_records import LinkRecord, NodeRecord, PortInfoRecord
 from pyumad.wire._values import GID, NodeType
 
 R = TypeVar("R", bound=Record)
+_Place = tuple[int, int]  # a LID and a port number
+
+_EXTENDED_SPEEDS = 0x80  # without this option the SA gives QDR for anything faster
 
 
 async def ports_of(sa: AsyncSAClient, name: int | str | GID, number: int | None) -> list[NodePort]:
@@ -30,12 +34,27 @@ async def ports_of(sa: AsyncSAClient, name: int | str | GID, number: int | None)
     links = await _get_each(sa, LinkRecord, ({"from_lid": a, "from_port": b} for a, b in starts))
     far_lids = ({"lid": lid} for lid in {link.to_lid for link in links})
     far_nodes = {far.lid: _add(fabric, far) for far in await _get_each(sa, NodeRecord, far_lids)}
-    for link in links:
-        port, far = starts.get((link.from_lid, link.from_port)), far_nodes.get(link.to_lid)
-        if port and far and not port.link:
-            fabric.connect(port, far.port(link.to_port))
     linked = {(link.from_lid, link.from_port) for link in links}
+    modes = await _modes(sa, node, linked)
+    for link in links:
+        place = link.from_lid, link.from_port
+        port, far = starts.get(place), far_nodes.get(link.to_lid)
+        if port and far and not port.link:
+            width, speed = modes.get(place, (None, None))
+            fabric.connect(port, far.port(link.to_port), width=width, speed=speed)
     return ports if number is not None else [starts[key] for key in starts if key in linked]
+
+
+async def _modes(sa: AsyncSAClient, node: Node, places: set[_Place]) -> dict[_Place, Mode]:
+    """The width and speed of each port. The SA cannot tell FDR10 from QDR."""
+    if node.is_switch:  # whose port 0 says which speed fields count
+        places = places | {(lid, 0) for lid, _ in places}
+    queries = ({"lid": lid, "port": number, "options": _EXTENDED_SPEEDS} for lid, number in places)
+    infos = {(info.lid, info.port): info for info in await _get_each(sa, PortInfoRecord, queries)}
+    return {
+        (lid, number): (info.link_width_active.widest, info.active_speed(port0=infos.get((lid, 0))))
+        for (lid, number), info in infos.items()
+    }
 
 
 async def _get_each(sa: AsyncSAClient, kind: type[R], queries: Iterable[dict[str, Any]]) -> list[R]:

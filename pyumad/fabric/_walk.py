@@ -4,13 +4,16 @@ Every SMP goes by directed route. A fault in the tables, which is what a walk is
 would lose any that went by LID; and XDR nodes answer no others.
 """
 
+from __future__ import annotations
+
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from pyumad.errors import BadAnswerError, NoAnswerError, PortDownError, RequestError, StatusError
+from pyumad.fabric._clients import Clients
 from pyumad.fabric._discovery import fault_in
-from pyumad.fabric._model import Fabric, Node, NodePort
+from pyumad.fabric._model import Fabric, Link, Node, NodePort, name_of
 from pyumad.fabric._trace_errors import (
     DeadEndError,
     LockedNodeError,
@@ -18,16 +21,15 @@ from pyumad.fabric._trace_errors import (
     SilentNodeError,
     TraceError,
 )
-from pyumad.pma._client import AsyncPMAClient
-from pyumad.sa._client import AsyncSAClient
-from pyumad.smp._client import WRONG_KEY, AsyncSMPClient
+from pyumad.smp._client import WRONG_KEY
 from pyumad.smp._route import MAX_HOPS, DirectedRoute
-from pyumad.wire._common_attributes import ClassPortInfo
 from pyumad.wire._link import FDR10_VENDORS, LinkSpeed, LinkWidth
 from pyumad.wire._port_info import MlnxExtPortInfo, PortInfo
-from pyumad.wire._sa_records import LinkRecord
 from pyumad.wire._smp_attributes import LinearForwardingTable, NodeDescription, NodeInfo, SwitchInfo
 from pyumad.wire._values import MAX_UNICAST_LID, PhysicalState, PortState
+
+if TYPE_CHECKING:
+    from pyumad.fabric._counters import Counters
 
 LFT_BLOCK = 64
 NO_ROUTE = 255
@@ -49,9 +51,41 @@ class Hop:
         """Those of the two that it has."""
         return [port for port in (self.in_port, self.out_port) if port]
 
+    @property
+    def lid(self) -> int | None:
+        """The LID of the node; of a host, that of the port on the route."""
+        return self.ports[0].end_port.lid if self.ports else self.node.lid
+
+    @property
+    def link(self) -> Link | None:
+        """The link that leads on."""
+        return self.out_port.link if self.out_port else None
+
+    def to_json(self, *, counters: Counters | None = None) -> dict[str, Any]:
+        """What `pyumad trace --json` prints for it; with `counters`, as `--counters` does."""
+        sides = {"in": self.in_port, "out": self.out_port}
+        values = self.node.to_json() | {"lid": self.lid}
+        values |= {f"{side}_port": port and port.number for side, port in sides.items()}
+        values |= rate_json(self.link)
+        if counters is not None:
+            for side, port in sides.items():
+                reading = counters[port] if port and port in counters else None
+                values[f"{side}_counters"] = reading and reading.to_json()
+        return values
+
+
+def rate_json(link: Link | None) -> dict[str, Any]:
+    if link is None:
+        return dict.fromkeys(("width", "speed", "rate", "degraded"))
+    width, speed = name_of(link.width), name_of(link.speed)
+    return {"width": width, "speed": speed, "rate": link.rate, "degraded": link.degraded}
+
 
 class PortRecords(NamedTuple):
-    """All that must be read to understand one port."""
+    """All that must be read to understand one port.
+
+    A port may report what is enabled as all ones, which stands for all that it supports.
+    """
 
     info: PortInfo
     port0: PortInfo  # whose capability masks apply
@@ -71,19 +105,24 @@ class PortRecords(NamedTuple):
         return self.info.active_speed(port0=self.port0, mlnx=self.mlnx) if self.up else None
 
     @property
-    def enabled_speeds(self) -> tuple[LinkSpeed, ...]:
-        return self.info.enabled_speeds(port0=self.port0, mlnx=self.mlnx)
+    def enabled_widths(self) -> LinkWidth:
+        return self.info.link_width_enabled & self.info.link_width_supported
 
     @property
-    def supported_speeds(self) -> tuple[LinkSpeed, ...]:
-        return self.info.supported_speeds(port0=self.port0, mlnx=self.mlnx)
+    def enabled_speeds(self) -> frozenset[LinkSpeed]:
+        enabled = self.info.enabled_speeds(port0=self.port0, mlnx=self.mlnx)
+        return self.supported_speeds.intersection(enabled)
+
+    @property
+    def supported_speeds(self) -> frozenset[LinkSpeed]:
+        return frozenset(self.info.supported_speeds(port0=self.port0, mlnx=self.mlnx))
 
 
 class Walk:
     """The few nodes that one operation visits, and the way to each."""
 
-    def __init__(self, smp: AsyncSMPClient, sa: AsyncSAClient, pma: AsyncPMAClient) -> None:
-        self.smp, self.sa, self._pma = smp, sa, pma
+    def __init__(self, clients: Clients) -> None:
+        self.clients, self.smp = clients, clients.smp
         self.routes: dict[NodePort, DirectedRoute] = {}  # to each end port
         self.entries: dict[NodePort, NodePort] = {}  # the port that such a route enters by
         self._fabric = Fabric()
@@ -133,7 +172,7 @@ class Walk:
             _note_address(port, info)
         port.state, port.physical_state = info.state, info.physical_state
         port.supported_widths = info.link_width_supported or None
-        port.supported_speeds = frozenset(records.supported_speeds) or None
+        port.supported_speeds = records.supported_speeds or None
         return records
 
     async def cross(self, port: NodePort, near: PortRecords) -> tuple[NodePort, PortRecords]:
@@ -156,15 +195,17 @@ class Walk:
 
     async def _silence(self, port: NodePort, error: NoAnswerError) -> SilentNodeError:
         """A node drops an SMP with a wrong key unanswered. Its PMA, which has none, still talks."""
+        from pyumad.wire import ClassPortInfo, LinkRecord
+
         try:
             where = {"from_lid": port.end_port.lid or 0, "from_port": port.number}
-            lid = (await self.sa.get(LinkRecord, **where)).to_lid
+            lid = (await self.clients.sa.get(LinkRecord, **where)).to_lid
             with suppress(StatusError):
-                await self._pma.get(ClassPortInfo, lid)
+                await self.clients.pma.get(ClassPortInfo, lid)
         except (RequestError, PortDownError):
             return SilentNodeError(
                 f"the node behind {port} does not answer, though the link is up. "
-                "It has hung, or it wants an M_Key that was not given."
+                "It has hung, or the M_Key is wrong or missing."
             )
         return LockedNodeError(
             f"the node behind {port}, at LID {lid}, is alive and ignores SMPs: {WRONG_KEY}",
@@ -204,10 +245,15 @@ class Walk:
             raise _dead_end(lid, f"it is delivered to {entry}, which has {has}", _REROUTE)
         return None
 
+    async def top_of(self, switch: Node) -> int:
+        """The last LID in a switch's table, which a faulty SM may have put past its end."""
+        info = await self.smp.get(SwitchInfo, self.route_to(switch.ports[0]))
+        return max(min(info.linear_fdb_top, info.linear_fdb_capacity - 1, MAX_UNICAST_LID), 0)
+
     async def _exit(self, switch: Node, lid: int) -> NodePort | None:
         """The port that a switch sends `lid` out of. None if it is the switch's own."""
         route = self.route_to(switch.ports[0])
-        top = (await self.smp.get(SwitchInfo, route)).linear_fdb_top
+        top = await self.top_of(switch)
         if lid > top:
             raise _dead_end(lid, f"the table of {switch} ends at LID {top}", _UNUSED)
         block = await self.smp.get(LinearForwardingTable, route, modifier=lid // LFT_BLOCK)

@@ -7,23 +7,35 @@ from pyumad.engine._channel import Channel, only
 from pyumad.engine._driver import Driver
 from pyumad.engine._front import Blocking, blocking
 from pyumad.engine._wording import Wording
-from pyumad.errors import OptionError, PortDownError, RequestError
+from pyumad.errors import OptionError, PortDownError, RequestError, UnsupportedError
 from pyumad.pma._capabilities import capabilities_of, clearing
 from pyumad.pma._requests import build
 from pyumad.transport._registration import Registration
 from pyumad.wire._common_attributes import ClassPortInfo
 from pyumad.wire._headers import MadHeader, ManagementClass, Method
 from pyumad.wire._mad import Address, Mad
-from pyumad.wire._pma_attributes import PmaCapability
+from pyumad.wire._pma_attributes import ALL_PORTS, PmaCapability
 from pyumad.wire._record import Record
 from pyumad.wire._values import PortState
 
 R = TypeVar("R", bound=Record)
 
+# Their attribute numbers mean something else to a PMA.
+_OF_OTHER_CLASSES = {f"pyumad.wire._{n}" for n in ("sa_records", "smp_attributes", "port_info")}
+
 
 class _PmaWording(Wording):
     def silence(self, request: Mad) -> str:
         return "No node has that LID, or it is down, or it is in another partition."
+
+
+def _check(kind: object) -> None:
+    if not (isinstance(kind, type) and issubclass(kind, Record)):
+        raise OptionError(
+            "get takes a class of attribute, such as wire.PortCounters, and set a record of one"
+        )
+    if not kind.ATTRIBUTE or kind.__module__ in _OF_OTHER_CLASSES:
+        raise OptionError(f"{kind.__name__} is not a PMA attribute")
 
 
 class AsyncPMAClient:
@@ -42,6 +54,9 @@ class AsyncPMAClient:
         self, kind: type[R], lids: Sequence[int], ports: Sequence[int] | None = None
     ) -> list[R | RequestError]:
         """That attribute for each LID and port, or the error, in order."""
+        _check(kind)
+        if isinstance(lids, int) or isinstance(ports, int):
+            raise OptionError("get_many takes a list of LIDs, and one of ports; for one, use get")
         if (ports is None) == ("port_select" in kind.FIELDS):
             raise OptionError(f"{kind.__name__} {'needs a' if ports is None else 'takes no'} port")
         requests = self._build(Method.GET, kind(), lids, ports)
@@ -49,24 +64,29 @@ class AsyncPMAClient:
 
     async def set(self, record: R, lid: int) -> R:
         """Write an attribute. For counters, this clears those that it selects."""
+        _check(type(record))
         requests = self._build(Method.SET, record, [lid], None)
         stored: R = only(await self._channel.exchange(requests, type(record)))
         return stored
 
     async def capabilities(self, lid: int) -> PmaCapability:
         """Which of the optional counters the node has."""
-        return capabilities_of(await self.get(ClassPortInfo, lid))
+        try:
+            return capabilities_of(await self.get(ClassPortInfo, lid))
+        except UnsupportedError:  # early PMAs have the basic counters and no more
+            return PmaCapability(0)
 
     async def clear(self, lid: int, port: int) -> None:
         """Set a port's counters to zero, for every program that watches them."""
-        for record in clearing(await self.capabilities(lid)):
+        capabilities = await self.capabilities(lid)
+        if port == ALL_PORTS and PmaCapability.ALL_PORT_SELECT not in capabilities:
+            raise OptionError(f"the node at LID {lid} cannot select all its ports: clear each one")
+        for record in clearing(capabilities):
             await self.set(record.replace(port_select=port), lid)
 
     def _build(
         self, method: Method, record: Record, lids: Sequence[int], ports: Sequence[int] | None
     ) -> list[Mad]:
-        if not record.ATTRIBUTE:
-            raise OptionError(f"{type(record).__name__} is not an attribute")
         template = Mad(address=Address(0, pkey_index=self._pkey_index()))
         template.put(
             MadHeader,
@@ -90,6 +110,9 @@ class AsyncPMAClient:
                 f"{remedy}, or choose another port."
             )
         return port.pkey_index() or 0
+
+    def __repr__(self) -> str:
+        return f"<AsyncPMAClient of {self._driver.local}>"
 
 
 class PMAClient(Blocking[AsyncPMAClient]):

@@ -1,5 +1,7 @@
 """Building PMA requests by the thousand."""
 
+from cpython.number cimport PyIndex_Check
+
 from pyumad.wire._mad cimport MAD_SIZE, Mad
 from pyumad.wire._view cimport Field
 
@@ -22,13 +24,13 @@ def build(Mad template not None, lids, ports):
         raise OptionError(f"{len(lids)} LIDs need as many ports, not {len(ports)}")
     highest_lid, highest_port = MAX_UNICAST_LID, ALL_PORTS
     for i, lid in enumerate(lids):
-        if not isinstance(lid, int) or not 0 < lid <= highest_lid:
+        if not PyIndex_Check(lid) or not 0 < lid <= highest_lid:
             raise OptionError(f"a PMA is at a LID from 1 to {highest_lid}, not {lid!r}")
         mad = template.copy()
         mad.peer.lid = lid
         if ports is not None:
             port = ports[i]
-            if not isinstance(port, int) or not 0 <= port <= highest_port:
+            if not PyIndex_Check(port) or not 0 <= port <= highest_port:
                 raise OptionError(f"a port is 0 to 254, or 255 for all of them, not {port!r}")
             PORT_SELECT.store(mad.data + OFFSET, port)
         mads.append(mad)

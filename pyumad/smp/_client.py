@@ -169,6 +169,9 @@ class AsyncSMPClient:
         key = self._m_key if m_key is None else m_key
         return build(method, kind.ATTRIBUTE, destinations, modifier, key)
 
+    def __repr__(self) -> str:
+        return f"<AsyncSMPClient of {self._driver.local}>"
+
 
 class SMPClient(Blocking[AsyncSMPClient]):
     """SMPs, by LID or by directed route. The M_Key is the port's unless one is given."""

@@ -1,6 +1,5 @@
 """`pyumad discover`, `diff` and `counters`."""
 
-import csv
 import io
 import json
 import re
@@ -142,43 +141,6 @@ def test_diff_names_each_change(tmp_path):
     assert [(m["old"]["port"], m["new"]["port"]) for m in changes["moved"]] == [(2, 5)]
     assert [(d["old"]["rate"], d["new"]["rate"]) for d in changes["degraded"]] == [(200, 50)]
     assert pyumad("diff", old, old, "--json").json == {key: [] for key in changes}
-
-
-def test_errors_shows_troubled_ports_with_both_ends(sim):
-    sim.set_counters("leaf2", 2, symbol_errors=70_000, rcv_errors=3, xmit_bytes=5 * 10**12)
-    lines = pyumad("counters", "--errors").out.splitlines()
-    assert words(lines[1]).startswith("leaf2 [2] storage1 [1] 4x HDR 5.0 TB")
-    assert lines[1].endswith("symbol_errors 65535 (saturated), rcv_errors 3")
-    assert lines[2:] == ["", "24 ports read, 1 with errors"]
-
-
-def test_only_clear_clears(sim):
-    sim.set_counters("gpu1", symbol_errors=2)
-    runs = [pyumad("counters", "gpu1", 1, "--json", *flag) for flag in ([], ["--clear"], [])]
-    assert [run.json["ports"][0]["symbol_errors"] for run in runs] == [2, 2, 0]
-
-
-def test_watch_gives_rates_without_discovering_again(sim, monkeypatch):
-    frames, sent = [], iter(range(4000, 100_000, 4000))
-
-    def sleep(seconds):
-        frames.clear()
-        sim.advance(2)
-        sim.set_counters("leaf2", 4, xmit_bytes=next(sent) * 10**6)
-
-    monkeypatch.setattr("time.sleep", sleep)
-    with sim.tap(frames.append):
-        out = pyumad("counters", "--watch", 2, "--count", 3, "--json").out
-    assert {frame.mad.header.management_class for frame in frames} == {4}
-    sweeps = [json.loads(line) for line in out.splitlines()]
-    fastest = [max(port["rates"]["xmit_bytes"] for port in sweep["ports"]) for sweep in sweeps]
-    assert fastest == pytest.approx([2e9] * 3, rel=1e-5)
-
-    out = pyumad("counters", "leaf2", 4, "--watch", 2, "--count", 2, "--format", "csv").out
-    assert [float(row["xmit_bytes_per_second"]) for row in csv.DictReader(io.StringIO(out))][
-        1:
-    ] == [2e9]
-    assert "2.0 GB" in pyumad("counters", "leaf2", "--watch", 2, "--count", 2).out
 
 
 @pytest.mark.parametrize(

@@ -23,9 +23,11 @@ from pyumad.fabric import (
 )
 from pyumad.wire import PmaCapability
 from tests.rigs import cli
+from tests.rigs.capped import capped
 
 ROOT = Path(__file__).parents[2]
 EXAMPLE = ROOT / "examples/health_check.py"
+LEAF2 = {"guid": "0x0000000000200003", "type": "switch", "description": "leaf2"}
 
 
 @pytest.fixture
@@ -67,6 +69,11 @@ def test_only_a_rise_above_the_threshold_is_a_finding(sim, run, saved):
     assert (result.status, found(result)) == (4, [("gpu4", 1, "symbol_errors", 11)])
     assert "gpu4 [1] to leaf2 [1]: symbol_errors +11 (threshold 10)" in result.err
     assert run(*check, "--threshold", "symbol_errors=11") == (0, "", "")
+    assert result.json["findings"] == [
+        {"guid": "0x0000000000100008", "type": "ca", "description": "gpu4", "port": 1}
+        | {"remote": LEAF2 | {"port": 1}, "counter": "symbol_errors", "amount": 11, "threshold": 10}
+        | {"is_increase": True, "is_saturated": False, "was_reset": False}
+    ]
     table = run(*check)
     assert (table.status, table.out.splitlines()[-1]) == (4, "24 ports read, 2 findings")
     assert run(*check[:-1], "--threshold", "errors=0")[:2] == (0, table.out)
@@ -94,7 +101,7 @@ def test_a_reset_counts_from_zero_and_saturation_is_always_a_finding(sim, port):
     sim.set_counters("gpu1", symbol_errors=20)
     sim.set_counters("gpu2", symbol_errors=5)
     result = findings(port.counters().since(before), {"errors": 10})
-    assert [(f.port.node.name, f.amount, f.reset, f.saturated) for f in result] == [
+    assert [(f.port.node.name, f.amount, f.was_reset, f.is_saturated) for f in result] == [
         ("gpu1", 20, True, False),
         ("gpu3", 0, False, True),
     ]
@@ -186,6 +193,28 @@ def test_a_topology_or_a_cut_file_is_not_taken_for_counters(run, saved):
     saved.write_text(run("counters", "--json").out[:2000])
     with pytest.raises(TopologyFileError, match="cut off"):
         load_counters(saved)
+
+
+@pytest.mark.parametrize("option", ["--from", "--since"])
+def test_endless_saved_counters_are_refused_at_the_limit(option):
+    result = capped("--sim", "demo", "counters", option, "/dev/zero")
+    assert (result.status, "over the limit of 256 MiB" in result.err) == (1, True)
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda counters: counters.since("last.json"),
+        lambda counters: findings(counters, 10),
+        lambda counters: findings(counters, {"errors": "10"}),
+        lambda counters: findings(list(counters)),
+        lambda counters: load_counters(counters),
+        lambda counters: load_counters("last.json", max_age="15m"),
+    ],
+)
+def test_a_wrong_argument_is_an_option_error(port, call):
+    with pytest.raises(errors.OptionError):
+        call(port.counters("gpu1"))
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,10 @@
 """M_Keys by port, key files, and keeping keys out of sight."""
 
 import logging
+import os
+import threading
 import traceback
+from contextlib import suppress
 
 import pytest
 
@@ -13,6 +16,7 @@ from pyumad.smp import MKeys
 from pyumad.wire import Method, NodeDescription, PortInfo, SmpHeader
 from tests.ops.fabrics import lock, path
 from tests.rigs import served
+from tests.rigs.capped import capped
 from tests.rigs.ibsim import PYUMAD, fields, wait_until
 
 M_KEY, WRONG_KEY, SM_KEY = 0x5EC2E7_0BAD_C0DE_11, 0x5EC2E7_0BAD_C0DE_22, 0x5EC2E7_0BAD_C0DE_33
@@ -159,6 +163,43 @@ def test_a_bad_key_file_is_refused_without_quoting_it(tmp_path, text, message):
     with pytest.raises(TopologyFileError, match=message) as caught:
         load_m_keys(tmp_path / "keys")
     assert "5ec2e" not in "".join(traceback.format_exception(caught.value))
+
+
+def test_what_opensm_would_drop_from_its_files_is_dropped(tmp_path):
+    (tmp_path / "guid2mkey").write_text("0x0 0x99\n\n0xa 0x1\n\n")
+    moved = "0xa:1 0xb:1\n\n0xb:1 0xc:2\n\n0xc:2 0xb:1\n\n"
+    (tmp_path / "neighbors").write_text(moved)
+    keys = load_m_keys(tmp_path / "guid2mkey")
+    assert (dict(keys), keys.default) == ({0xA: 1}, 0)
+    assert keys.neighbors == {(0xB, 1): 0xC, (0xC, 2): 0xB}
+
+
+@pytest.mark.parametrize("option", ["--m-key-file", "--sm-key-file"])
+def test_an_endless_key_file_is_refused_at_the_limit(tmp_path, option):
+    def fill():
+        with suppress(BrokenPipeError), open(tmp_path / "pipe", "wb", buffering=0) as pipe:
+            while True:
+                pipe.write(b"0x1\n" * 65536)
+
+    os.mkfifo(tmp_path / "pipe")
+    threading.Thread(target=fill, daemon=True).start()
+    for source in "/dev/zero", tmp_path / "pipe":
+        result = capped("--sim", "demo", "sa", "info", option, source)
+        assert (result.status, "over the limit of 32 MiB" in result.err) == (1, True)
+
+
+@pytest.mark.parametrize(
+    ("locked", "command"),
+    [
+        ("gpu1", "smp nodeinfo 2"),
+        ("gpu1", "smp nodeinfo --route 0,1,2"),
+        ("gpu1", "discover"),
+        ("login", "discover"),
+    ],
+)
+def test_silence_at_protection_level_2_mentions_the_key(sim, run, locked, command):
+    lock(sim, 2, lambda end: M_KEY, [locked])
+    assert "the M_Key is wrong or missing" in run(*command.split()).err
 
 
 @pytest.mark.parametrize("source", ["option", "file variable", "variable"])

@@ -9,6 +9,7 @@ from pyumad.sim import Simulation
 from pyumad.wire import LinkSpeed, LinkWidth, Method, PortInfo
 from tests.fabric.shapes import MIXED, build
 from tests.ops.fabrics import lock
+from tests.rigs import cli
 
 KEY = 0x5EC2E7
 
@@ -25,8 +26,95 @@ def test_show_gives_both_ends(port):
     end = port.link.show("leaf2", 4)
     assert (str(end.state), end.width, end.speed) == ("active", LinkWidth.X4, LinkSpeed.QDR)
     assert (end.remote.port.node.name, end.remote.port.number) == ("archive", 1)
-    assert (end.supported_speeds[-1].name, end.remote.supported_speeds[-1].name) == ("HDR", "QDR")
+    assert [max(each.supported_speeds).name for each in (end, end.remote)] == ["HDR", "QDR"]
     assert port.link.show("archive").remote.port.number == 4
+
+
+def test_an_end_has_its_widths_and_speeds_as_a_discovered_port_does(port):
+    end, found = port.link.show("leaf2", port=6), port.discover().port("leaf2", 6)
+    assert (end.port, end.supported_widths) == (found, found.supported_widths)
+    assert end.supported_speeds == end.enabled_speeds == found.supported_speeds
+
+
+def test_show_says_when_a_link_is_degraded(run):
+    def verdict(number):
+        end = run("link", "show", "leaf2", number, "--json").json
+        return end["rate"], end["degraded"]
+
+    assert [verdict(6), verdict(4), verdict(8)] == [(100, True), (40, False), (None, None)]
+    assert run("link", "show", "leaf2", 6).out.endswith("4x EDR; both ends support 4x HDR.\n")
+    assert "egraded" not in run("link", "show", "leaf2", 4).out
+
+
+def test_all_ones_in_what_is_enabled_stands_for_all_that_is_supported(sim, port):
+    def all_ones(mad):
+        mad.write(64, mad.view(PortInfo, 64).replace(**fields))
+
+    fields = {"link_width_enabled": 255, "link_speed_enabled": 15, "link_speed_ext_enabled": 31}
+    sim.faults.corrupt(
+        lambda f: f.mad.header.method == Method.GET_RESP and f.mad.header.modifier == 6,
+        count=None,
+        change=all_ones,
+    )
+    end = port.link.show("leaf2", 6)
+    assert (str(end.enabled_widths), max(end.enabled_speeds).name) == ("1x,2x,4x", "HDR")
+
+
+def test_the_list_has_every_port_up_or_down(port, run):
+    port.link.disable("leaf2", 1)
+    assert run("link", "list", "leaf2").out.splitlines() == [
+        "port       state            link               remote",
+        "leaf2 [1]  down (disabled)  -                  -",
+        "leaf2 [2]  active           4x HDR             storage1 [1]",
+        "leaf2 [3]  active           4x HDR             storage2 [1]",
+        "leaf2 [4]  active           4x QDR             archive [1]",
+        "leaf2 [5]  active           4x HDR             spine1 [2]",
+        "leaf2 [6]  active           4x EDR (degraded)  spine2 [2]",
+        "leaf2 [7]  down (polling)   -                  -",
+        "leaf2 [8]  down (polling)   -                  -",
+        "",
+        "8 ports, 3 down, 1 degraded link",
+    ]
+    assert run("link", "list").out.endswith("39 ports, 17 down, 1 degraded link\n")
+    assert run("link", "list", "--json").json == port.link.list().to_json()
+    assert port.link.list("leaf2").to_json()["ports"][5] == {
+        "guid": "0x0000000000200003",
+        "type": "switch",
+        "description": "leaf2",
+        "port": 6,
+        "lid": 12,
+        "state": "active",
+        "physical_state": "link_up",
+        "width": "4x",
+        "speed": "EDR",
+        "rate": 100,
+        "degraded": True,
+        "remote": {"guid": "0x0000000000200001", "type": "switch", "description": "spine2"}
+        | {"port": 2},
+    }
+
+
+def test_a_list_is_partial_only_where_a_dead_node_leaves_a_gap(sim, run):
+    sim.kill("gpu1")
+    nodes = [], ["leaf1"], ["leaf2"], ["spine1"]
+    assert [run("link", "list", *node).status for node in nodes] == [3, 3, 0, 0]
+
+
+def test_a_change_refuses_a_local_port_that_looks_like_the_nodes(run, sets):
+    result = run("link", "disable", "gpu1", "--port", 1, "--force")
+    assert (result.status, sets, "pyumad link disable gpu1 1\n" in result.err) == (2, [], True)
+
+
+def test_a_change_to_a_fabric_that_ends_with_the_command_says_so():
+    change = "--sim", "demo", "link", "disable", "leaf2", 6
+    assert "ends with the command" in cli.pyumad(*change).err
+    assert cli.pyumad(*change, "--dry-run").err == ""
+
+
+@pytest.mark.parametrize("place", [["leaf2", "6"], [None], [("leaf2", 6)], [1.5]], ids=str)
+def test_what_names_no_port_is_an_option_error(port, place):
+    with pytest.raises(errors.OptionError):
+        port.link.show(*place)
 
 
 def test_a_port_with_no_cable_has_no_width_speed_or_far_end(run):
@@ -36,7 +124,8 @@ def test_a_port_with_no_cable_has_no_width_speed_or_far_end(run):
 
 def test_a_disabled_link_is_gone_until_it_is_enabled(port, run):
     change = run("link", "disable", "leaf2", 4, "--json").json
-    assert change["changes"] == {"physical_state": {"old": "link_up", "new": "disabled"}}
+    assert change["changes"] == {"physical_state": "disabled"}
+    assert change["before"]["physical_state"] == "link_up"
     assert (change["applied"], len(port.discover().nodes)) == (True, 11)
     assert "disabled" in run("link", "show", "leaf2", 4).out
     assert run("link", "enable", "leaf2", 4).status == 0
@@ -45,7 +134,7 @@ def test_a_disabled_link_is_gone_until_it_is_enabled(port, run):
 
 def test_what_is_already_so_is_left_alone(port, sets):
     enabled = port.link.enable("leaf2", 4)  # a Set would have bounced the link
-    for change in enabled, port.link.set("leaf2", 4, width="all", speed="all"):
+    for change in enabled, port.link.set("leaf2", 4, width="all", max_speed="all"):
         assert (change.changes, change.applied) == ({}, False)
     port.link.disable("leaf2", 4)
     assert (port.link.disable("leaf2", 4).applied, len(sets)) == (False, 1)
@@ -54,12 +143,12 @@ def test_what_is_already_so_is_left_alone(port, sets):
 
 
 @pytest.mark.parametrize(
-    "action", [["disable"], ["reset", "--width", "1x"], ["set", "--speed", "qdr"]], ids=str
+    "action", [["disable"], ["reset", "--width", "1x"], ["set", "--max-speed", "qdr"]], ids=str
 )
 def test_a_dry_run_shows_the_change_and_sends_no_set(run, sets, action):
     result = run("link", *action, "leaf2", 5, "--dry-run")
     assert (result.status, sets) == (0, [])
-    assert "leaf2 [5] to spine1 [2]" in result.out
+    assert result.out.count("leaf2 [5] to spine1 [2]") == 1
     assert "dry run" in result.out
 
 
@@ -68,13 +157,13 @@ def test_width_and_speed_count_from_the_next_reset(port):
         link = port.discover().node("leaf2").ports[1].link
         return f"{link.width} {link.speed}"
 
-    port.link.set("leaf2", 1, width="1X, 2x", speed="edr")
+    port.link.set("leaf2", 1, width="1X, 2x", max_speed="edr")
     assert mode() == "4x HDR"
     port.link.reset("leaf2", 1)
     assert mode() == "2x EDR"
-    port.link.reset("leaf2", 1, speed=LinkSpeed.DDR, width=LinkWidth.X4)
+    port.link.reset("leaf2", 1, max_speed=LinkSpeed.DDR, width=LinkWidth.X4)
     assert mode() == "4x DDR"
-    port.link.reset("leaf2", 1, speed="all", width="all")
+    port.link.reset("leaf2", 1, max_speed="all", width="all")
     assert mode() == "4x HDR"
 
 
@@ -82,7 +171,7 @@ def test_width_and_speed_count_from_the_next_reset(port):
 def test_each_generation_of_speed_fields_is_set_and_restored(built, lower):
     with pyumad.open(sim=build("h1:1 s:1", f"h2:1 s:2 X4 {built}")) as port:
         for speed, expected in (lower, lower), ("all", built):
-            port.link.reset("s", 2, speed=speed)
+            port.link.reset("s", 2, max_speed=speed)
             assert port.link.show("h2").speed.name == expected
 
 
@@ -161,8 +250,8 @@ def test_widths_that_the_far_end_cannot_meet_need_force(port):
 def test_a_hosts_other_port_is_changed_through_that_port():
     with pyumad.open(sim=MIXED, sim_host="beta") as port:
         assert port.link.show("alpha", 2).remote.port.node.name == "old switch"
-        assert port.link.set("alpha", 2, speed="SDR").applied
-        assert port.link.show("alpha", 2).enabled_speeds == (LinkSpeed.SDR,)
+        assert port.link.set("alpha", 2, max_speed="SDR").applied
+        assert port.link.show("alpha", 2).enabled_speeds == {LinkSpeed.SDR}
         port.link.disable("alpha", 2, force=True)
         with pytest.raises(errors.InvalidValueError, match="only through that same port"):
             port.link.enable("alpha", 2)
@@ -232,11 +321,11 @@ def test_a_lost_set_is_not_blamed_on_the_key(sim):
         (["disable", "leaf1"], "name one of its ports, 1 to 8"),
         (["disable", "leaf1", 9], "has no port 9"),
         (["disable", "leaf1", 0], "not in the range"),
-        (["set", "leaf1", 2], "give a width or a speed"),
+        (["set", "leaf1", 2], "(--width) or a max_speed (--max-speed)"),
         (["set", "leaf1", 2, "--width", "4"], "a width is all, or some of 1x"),
         (["set", "leaf1", 2, "--width", "12x"], "supports the widths 1x,2x,4x, and not 12x"),
-        (["set", "leaf1", 2, "--speed", "fast"], "a speed is all, or one of SDR"),
-        (["set", "archive", "--speed", "HDR"], "supports the speeds SDR,DDR,QDR, and not HDR"),
+        (["set", "leaf1", 2, "--max-speed", "fast"], "a speed is all, or one of SDR"),
+        (["set", "archive", "--max-speed", "HDR"], "supports the speeds SDR,DDR,QDR, and not HDR"),
     ],
 )
 def test_a_mistake_is_named_and_changes_nothing(run, sets, arguments, message):

@@ -8,7 +8,7 @@ import pyumad
 from pyumad import errors
 from pyumad.fabric import DeadEndError, LoopError, SilentNodeError, TraceError
 from pyumad.sim import Simulation
-from pyumad.wire import Method
+from pyumad.wire import Method, SwitchInfo
 from tests.fabric.shapes import MIXED, build, hostile
 from tests.ops.fabrics import forward, frozen, lock, path
 
@@ -35,6 +35,12 @@ def test_a_trace_names_each_node_and_port(sim, port, with_sm, source, destinatio
     if not with_sm:
         sim.stop_sm()
     assert path(port.trace(source, destination)) == expected
+
+
+def test_with_one_node_the_trace_starts_here(port, run):
+    hops = port.trace("gpu2")
+    assert path(hops) == "login:1 1:leaf1:3 1:gpu2"
+    assert run("trace", "gpu2", "--json").json == [hop.to_json() for hop in hops]
 
 
 def test_a_dead_sa_is_waited_for_once(sim, port):
@@ -139,6 +145,20 @@ def test_a_lid_past_the_top_of_the_table_is_a_dead_end(port):
         port.trace("gpu1", 999)
 
 
+def test_a_top_past_the_tables_capacity_is_not_believed(sim, port):
+    def shrink(mad):
+        info = mad.view(SwitchInfo, 64)
+        mad.write(64, info.replace(linear_fdb_capacity=64, linear_fdb_top=5000))
+
+    chosen = (Method.GET_RESP, SwitchInfo.ATTRIBUTE)
+    sim.faults.corrupt(
+        lambda f: (f.mad.header.method, f.mad.header.attribute) == chosen, count=None, change=shrink
+    )
+    with pytest.raises(DeadEndError, match="ends at LID 63"):
+        port.trace(999)
+    assert port.routes(11).top == 63
+
+
 def test_a_hung_switch_is_not_said_to_be_alive():
     sim = frozen()
     sim.kill("spine1")
@@ -174,6 +194,7 @@ def test_our_own_locked_port_is_said_to_want_its_key(sim, port):
         (["trace", "99", "gpu1"], 1, "no node has"),
         (["trace", "gpu1", "0xc000"], 2, "from 1 to 49151"),
         (["trace", "0", "gpu1"], 2, "from 1 to 49151"),
+        (["trace", "gpu1", "mlx5_0", "gpu2"], 2, "quote a description"),
         (["routes", "gpu1"], 2, "is not a switch"),
     ],
 )
@@ -218,7 +239,9 @@ def test_the_node_name_map_gives_and_takes_names(run, tmp_path):
     names = "--node-name-map", tmp_path / "map", "--json"
     assert run("trace", "Rack 1", "gpu1", *names).json[0]["description"] == "rack 1"
     assert run("link", "show", "gpu1", *names).json["remote"]["description"] == "rack 1"
-    assert run("routes", "rack 1", *names).json[10]["description"] == "rack 1"
+    table = run("routes", "rack 1", *names).json
+    assert table["switch"]["description"] == table["ports"][10]["destination"]["description"]
+    assert table["switch"]["description"] == "rack 1"
 
 
 @pytest.mark.parametrize("sim", [Simulation(hostile())])
@@ -226,6 +249,7 @@ def test_names_from_the_fabric_never_act_on_a_terminal(run):
     results = [
         run("trace", 1, "h5"),
         run("routes", "say"),
+        run("link", "list"),
         *(run("link", action, "say", 2) for action in ("show", "enable", "reset")),
         run("link", "disable", "two"),
     ]
@@ -241,8 +265,10 @@ def test_a_forwarding_table_has_each_routed_lid(sim, port, run):
     on_leaf1, on_leaf2 = (1, 2, 4, 11), (5, 6, 7, 8, 12)
     assert (table.switch.name, table.top, table.ports.pop(10) in (1, 2)) == ("spine1", 12, True)
     assert table.ports == dict.fromkeys(on_leaf1, 1) | dict.fromkeys(on_leaf2, 2) | {9: 0}
-    first = {"lid": 1, "port": 1, "guid": "0x0000000000100000", "description": "login"}
-    assert run("routes", 9, "--json").json[0] == first
+    login = {"guid": "0x0000000000100000", "type": "ca", "description": "login", "port": 1}
+    printed = run("routes", 9, "--json").json
+    assert printed["ports"][0] == {"lid": 1, "port": 1, "destination": login}
+    assert (printed, table.destinations) == (port.routes(9, names=True).to_json(), {})
     assert run("routes", 9, "-n").out.split()[:4] == ["lid", "port", "1", "1"]
 
 

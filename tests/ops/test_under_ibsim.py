@@ -90,9 +90,35 @@ def test_the_command_names_each_destination_as_ibroute_does(rig):
     theirs = re.findall(
         r"^0x(\w+) (\d+) .*'(.*)'", rig.run("ibroute", rig.switches[0]).stdout, re.M
     )
-    named = {(row["lid"], row["port"], row["description"]) for row in ours}
+    named = {(e["lid"], e["port"], e["destination"]["description"]) for e in ours["ports"]}
     assert len(theirs) > 100
     assert named >= {(int(a, 16), int(b), name) for a, b, name in theirs}
+
+
+def test_the_list_of_links_equals_iblinkinfos(rig):
+    line = re.compile(
+        r'" *(\S+)" +(\d+) +(\d+)\[  \] ==\( *(?:(\d+)X +([\d.]+) Gbps)? +(\w+)/.*?==>'
+        r'(?: +0x\w+ +\d+ +(\d+)\[  \] "(\S+)")?'
+    )
+    lanes = {None: "", "SDR": "2.5", "QDR": "10.0", "EDR": "25.78125", "HDR": "53.125"}
+    ours = [
+        (row["description"], str(row["lid"]), str(row["port"]), (row["width"] or "x")[:-1])
+        + (lanes[row["speed"]], row["state"].title())
+        + ((str(far["port"]), far["description"]) if (far := row["remote"]) else ("", ""))
+        for row in json.loads(rig.pyumad("link", "list", "--json").stdout)["ports"]
+    ]
+    assert {row[5] for row in ours} == {"Active", "Down"}
+    assert sorted(ours) == sorted(line.findall(rig.run("iblinkinfo", "--line").stdout))
+
+
+def test_one_nodes_counters_have_the_links_that_discovery_finds(rig):
+    def links(*command):
+        rows = json.loads(rig.pyumad(*command, "--json").stdout)["ports"]
+        return [(r["port"], r["width"], r["speed"], r["remote"]) for r in rows if r["remote"]]
+
+    for node in rig.switches[0], rig.hosts[0]:
+        told = links("counters", node)
+        assert (told[0][1:3], told) == (("4x", "HDR"), links("link", "list", node))
 
 
 def test_a_link_that_we_disable_and_enable_shows_so_in_iblinkinfo(rig):
@@ -126,7 +152,7 @@ def test_a_link_that_we_disable_and_enable_shows_so_in_iblinkinfo(rig):
 
 
 def test_a_width_and_speed_that_we_set_show_so_in_ibportstate(rig):
-    rig.pyumad("link", "set", "host60", "--width", "1x", "--speed", "FDR")
+    rig.pyumad("link", "set", "host60", "--width", "1x", "--max-speed", "FDR")
     lid = json.loads(rig.pyumad("link", "show", "host60", "--json").stdout)["lid"]
     fields = ibsim.fields(rig.run("ibportstate", lid, 1).stdout)
     assert (fields["LinkWidthEnabled"], fields["LinkSpeedExtEnabled"]) == ("1X", "14.0625 Gbps")

@@ -1,6 +1,6 @@
+import numpy as np
 import pytest
 
-import pyumad
 from pyumad.errors import (
     FieldError,
     InvalidValueError,
@@ -8,19 +8,7 @@ from pyumad.errors import (
     OptionError,
     UnsupportedError,
 )
-from pyumad.sim import Simulation
-from pyumad.wire import ClassPortInfo, PmaCapability, PortCounters, PortCountersExtended
-
-
-@pytest.fixture
-def sim():
-    return Simulation("demo")
-
-
-@pytest.fixture
-def port(sim):
-    with pyumad.open(sim=sim) as port:
-        yield port
+from pyumad.wire import ClassPortInfo, PmaCapability, PortCounters, PortCountersExtended, SwitchInfo
 
 
 def test_a_set_clears_only_the_selected_counters(sim, port):
@@ -49,6 +37,20 @@ def test_port_255_sums_a_switch(sim, port):
     assert port.pma.get(PortCounters, lid, 255).xmit_discards == 7
 
 
+def test_clearing_all_ports_is_refused_where_they_cannot_be_selected(sim, port):
+    sim.set_counters("leaf2", 3, rcv_errors=4)
+    sim.set_pma_capabilities("leaf2", PmaCapability(0))
+    with pytest.raises(OptionError, match="cannot select all its ports"):
+        port.pma.clear(12, 255)
+    assert port.pma.get(PortCounters, 12, 3).rcv_errors == 4
+
+
+def test_lids_and_ports_may_come_from_numpy(sim, port):
+    sim.set_counters("leaf2", 3, rcv_errors=4)
+    records = port.pma.get_many(PortCounters, np.array([12, 12]), np.array([2, 3]))
+    assert [record.rcv_errors for record in records] == [0, 4]
+
+
 def test_a_flap_counts_as_link_downed(sim, port):
     sim.cut("leaf2", 6)
     sim.restore("leaf2", 6)
@@ -74,6 +76,9 @@ def test_each_failure_has_its_own_error(sim, port):
         ((PortCounters, 2), "needs a port"),
         ((ClassPortInfo, 2, 1), "takes no port"),
         ((PortCounters, 0, 1), "LID from 1"),
+        ((PortCounters, "gpu1", 1), "LID from 1"),
+        (("PortCounters", 2, 1), "a class of attribute"),
+        ((SwitchInfo, 2), "not a PMA attribute"),  # whose number is that of PortCounters
         ((PortCounters, 2, 256), "a port is 0 to 254"),
     ],
 )

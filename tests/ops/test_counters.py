@@ -1,3 +1,5 @@
+"""Sweeps of counters, and the formats that they are written in."""
+
 import asyncio
 import csv
 import io
@@ -15,19 +17,6 @@ from tests.fabric.shapes import HOSTILE_NAMES, MIXED, hostile
 from tests.pma.labels import ERRORS
 
 Can = PmaCapability
-
-
-@pytest.fixture
-def sim():
-    sim = Simulation("demo")
-    sim.set_counters("leaf2", 6, symbol_errors=0, link_error_recoveries=0)  # a clean start
-    return sim
-
-
-@pytest.fixture
-def port(sim):
-    with pyumad.open(sim=sim) as port:
-        yield port
 
 
 @pytest.fixture
@@ -222,10 +211,12 @@ def test_a_redirect_is_followed(sim, port, idle):
 def test_a_pma_without_class_port_info_has_the_basic_counters(sim, port, idle):
     sim.faults.corrupt(
         answers(ClassPortInfo, idle.node.lid),
+        count=None,
         change=lambda mad: mad.put(MadHeader, status=Status.UNSUPPORTED_ATTRIBUTE),
     )
     reading = port.counters([idle])[idle]
     assert (reading.symbol_errors, reading.xmit_wait) == (0, None)
+    assert port.pma.capabilities(idle.node.lid) == Can(0)
 
 
 def test_a_port_with_no_lid_is_a_failure_and_no_sm_is_an_error(port, fabric):
@@ -245,6 +236,73 @@ def test_one_node_needs_no_discovery_and_still_names_its_neighbours(sim, port):
     assert {frame.mad.header.management_class for frame in frames} == {3, 4}
     with pytest.raises(UnknownNodeError, match="no port 9"):
         port.counters("spine1", port=9)
+
+
+def places(counters):
+    return [f"{reading.port.node.name}:{reading.port.number}" for reading in counters]
+
+
+def test_one_node_has_the_widths_and_speeds_of_its_links(port):
+    def modes(node):
+        return [f"{row['width']} {row['speed']}" for row in port.counters(node).to_json()["ports"]]
+
+    assert modes("leaf2") == ["4x HDR"] * 3 + ["4x QDR", "4x HDR", "4x EDR"]
+    assert modes("gpu1") == ["4x HDR"]
+
+
+def test_any_part_of_a_fabric_can_be_read(port, fabric):
+    bad = fabric.port("leaf2", 6)
+    assert places(port.counters("leaf2", 6)) == places(port.counters(bad)) == ["leaf2:6"]
+    assert places(port.counters(bad.node, 8)) == places(port.counters(bad, 8)) == ["leaf2:8"]
+    assert sorted(places(port.counters(bad.link))) == ["leaf2:6", "spine2:2"]
+    assert places(port.counters([bad.remote.node, bad.link])) == ["spine2:1", "spine2:2", "leaf2:6"]
+
+
+def test_a_node_from_a_trace_is_read_in_full(port):
+    assert len(port.counters(port.trace("gpu1", "gpu2")[1].node)) == 6
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ([None, 6], "needs a node"),
+        ([("leaf2", 6)], r"counters\(node, port\)"),
+        (["leaf2", "6"], "the number of a port"),
+        ([1.5], "LID, GUID, GID or description"),
+    ],
+)
+def test_what_cannot_be_read_is_explained(port, arguments, message):
+    with pytest.raises(OptionError, match=message):
+        port.counters(*arguments)
+
+
+def test_a_reading_is_found_by_port_name_or_position(sim, port, fabric):
+    sim.set_counters("leaf2", 6, symbol_errors=7)
+    counters, bad = port.counters(), fabric.port("leaf2", 6)
+    for key in bad, ("LEAF2", 6), (12, 6), (bad.node, 6), (bad.node.guid, 6):
+        assert (key in counters, counters[key].symbol_errors) == (True, 7)
+    assert counters.troubled()[0].port == counters.troubled()[-1].port == bad
+    assert counters["gpu1"].port.remote == fabric.port("leaf1", 2)
+    assert [key in counters for key in (("leaf2", 8), "nobody")] == [False, False]
+    assert "gpu1" not in counters.troubled()
+    with pytest.raises(OptionError, match=r"give \[node, port\]"):
+        counters.troubled()["leaf2"]
+    with pytest.raises(IndexError):
+        counters.troubled()[1]
+
+
+def test_the_json_of_a_reading_is_its_row_in_the_commands(sim, port, run):
+    sim.set_counters("leaf2", 4, symbol_errors=7)
+    row = port.counters("leaf2", 4)[0].to_json()
+    assert run("counters", "leaf2", 4, "--json").json["ports"] == [row]
+    far = {"guid": "0x000000000010000e", "type": "ca", "description": "archive", "port": 1}
+    assert (row["symbol_errors"], row["remote"]) == (7, far)
+
+
+def test_a_port_whose_clearing_went_unanswered_is_not_counted(sim, port, fabric):
+    sim.faults.drop(lambda f: f.mad.header.method == Method.SET and f.dlid == 2, count=None)
+    counters = port.counters(fabric, clear=True)
+    assert (len(counters), counters.cleared, len(counters.failures)) == (24, 23, 1)
 
 
 def test_asyncio_reads_the_same(sim):
