@@ -1,14 +1,14 @@
 """The passive side: listeners, the requests that they take, and advertised datagram services."""
 
 from collections import OrderedDict
-from collections.abc import AsyncIterator, Callable, Iterator
+from collections.abc import AsyncIterator, Callable, Iterator, Sequence
 from functools import partial
 from random import Random
 
 from pyumad.cm._connection import AsyncConnection, Connection, Handshake
 from pyumad.cm._exchange import Exchange
 from pyumad.cm._manager import Taker
-from pyumad.cm._passive import WayBack, objection
+from pyumad.cm._passive import WayBack, leg, objection
 from pyumad.cm._qp import ACK_DELAY, Leg, QPAttributes, address_along, attributes
 from pyumad.cm._states import AWAITING_RTU, Event, State
 from pyumad.engine._driver import Driver
@@ -23,7 +23,7 @@ from pyumad.engine._front import (
 from pyumad.engine._sync import Signal
 from pyumad.transport import LocalPort
 from pyumad.wire import GID, GUID, Address
-from pyumad.wire._cm_messages import REJ, REP, REQ, Failover, RejectReason
+from pyumad.wire._cm_messages import REJ, REP, REQ, Failover, RejectReason, RequestPath
 
 
 class _Offer:
@@ -137,10 +137,10 @@ class AsyncListener(_Service, AsyncResource):
     ) -> None:
         self._driver, self.service_id, self._backlog = driver, service_id, backlog
         self._way_back, self._random, self._withdraw = way_back, random, withdraw
-        self._arrived: OrderedDict[Exchange, None] = OrderedDict()
+        self._awaiting_sa: OrderedDict[Exchange, list[RequestPath]] = OrderedDict()
         self._ready: OrderedDict[Exchange, list[Leg]] = OrderedDict()
         self._changed = Signal(driver)
-        self._preparing = self._closed = False
+        self._asking = self._closed = False
 
     async def receive(self, *, timeout: float | None = None) -> AsyncConnectionRequest | None:
         """The next request. None if `timeout` seconds pass first, or the listener is closed."""
@@ -164,12 +164,12 @@ class AsyncListener(_Service, AsyncResource):
         self._closed = True
         self._withdraw()
         self._changed.notify()
-        for exchange in [*self._ready, *self._arrived]:
+        for exchange in [*self._ready, *self._awaiting_sa]:
             if self._driver.failure is None:
                 exchange.act(Event.REJECT, REJ(reason=RejectReason.INVALID_SERVICE_ID))
 
     def _admit(self, request: REQ, arrival: Address) -> Taker | REJ:
-        if len(self._arrived) + len(self._ready) >= self._backlog:
+        if len(self._awaiting_sa) + len(self._ready) >= self._backlog:
             return REJ(reason=RejectReason.NO_RESOURCES)
         if objection(request, arrival, self._driver.local) is None:
             return self._take
@@ -177,36 +177,47 @@ class AsyncListener(_Service, AsyncResource):
         return self._take if refusal is None else refusal
 
     def _take(self, exchange: Exchange) -> None:
-        self._arrived[exchange] = None
         exchange.watchers.append(partial(self._drop_if_ended, exchange))
-        if not self._preparing:
-            self._preparing = True
-            self._driver.spawn(self._prepare())
+        paths = self._way_back.paths(exchange.message(REQ))
+        if not any(map(self._way_back.needs_sa, paths)):
+            self._offer(exchange, paths)
+            return
+        self._awaiting_sa[exchange] = paths
+        if not self._asking:
+            self._asking = True
+            self._driver.spawn(self._ask_sa())
 
     def _drop_if_ended(self, exchange: Exchange) -> None:
         if exchange.state is State.IDLE:
-            self._arrived.pop(exchange, None)
+            self._awaiting_sa.pop(exchange, None)
             self._ready.pop(exchange, None)
 
-    async def _prepare(self) -> None:
+    async def _ask_sa(self) -> None:
         """In the background, so that neither a flood nor a slow SA holds `receive` up."""
         try:
-            while self._arrived:
-                exchange = next(iter(self._arrived))
-                arrival = exchange.peer.address
-                legs = await self._way_back.legs(exchange.message(REQ), arrival)
-                if exchange not in self._arrived:
-                    continue
-                del self._arrived[exchange]
-                if isinstance(legs, RejectReason):
-                    exchange.act(Event.REJECT, REJ(reason=legs))
-                    continue
-                if len(legs) > 1:
-                    exchange.detour = address_along(legs[1].vector, arrival.pkey_index)
-                self._ready[exchange] = legs
-                self._changed.notify()
+            while self._awaiting_sa:
+                exchange, (primary, *alternates) = next(iter(self._awaiting_sa.items()))
+                ask = partial(self._way_back.from_sa, exchange.message(REQ))
+                paths = [await ask(primary)]
+                if not isinstance(paths[0], RejectReason):
+                    paths += [await ask(path) for path in alternates]
+                if self._awaiting_sa.pop(exchange, None):
+                    self._offer(exchange, paths)
         finally:
-            self._preparing = False
+            self._asking = False
+
+    def _offer(self, exchange: Exchange, paths: Sequence[RequestPath | RejectReason]) -> None:
+        arrival = exchange.peer.address
+        primary, *alternates = (leg(path, arrival, self._driver.local) for path in paths)
+        if isinstance(primary, RejectReason):
+            exchange.act(Event.REJECT, REJ(reason=primary))
+            return
+        self._ready[exchange] = legs = [primary]
+        for alternate in alternates:
+            if isinstance(alternate, Leg):
+                legs.append(alternate)
+                exchange.detour = address_along(alternate.vector, arrival.pkey_index)
+        self._changed.notify()
 
 
 class AsyncAdvertisement(_Service, AsyncResource):

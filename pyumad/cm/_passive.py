@@ -34,43 +34,50 @@ class WayBack(NamedTuple):
     router_from: RouterSource
     ignore_lids: bool
 
-    async def legs(self, request: REQ, arrival: Address) -> list[Leg] | RejectReason:
-        """The primary, and the alternate if it can be used."""
-        primary = await self._leg(request, request.primary, arrival)
-        if isinstance(primary, RejectReason):
-            return primary
+    def paths(self, request: REQ) -> list[RequestPath]:
+        """The primary and any alternate, with only the LIDs that we believe."""
+        paths = [request.primary]
         # An alternate to another of the adapter's ports is beyond one port's knowledge.
-        path = request.alternate
-        if not path.local_lid or path.remote_gid != request.primary.remote_gid:
-            return [primary]
-        alternate = await self._leg(request, path, arrival)
-        return [primary] if isinstance(alternate, RejectReason) else [primary, alternate]
+        if request.alternate.local_lid and request.alternate.remote_gid == paths[0].remote_gid:
+            paths.append(request.alternate)
+        unknown = {"local_lid": PERMISSIVE_LID, "remote_lid": PERMISSIVE_LID}
+        return [
+            path.replace(**unknown) if self.ignore_lids and not path.subnet_local else path
+            for path in paths
+        ]
 
-    async def _leg(self, request: REQ, path: RequestPath, arrival: Address) -> Leg | RejectReason:
-        if self.ignore_lids and not path.subnet_local:
-            path = path.replace(local_lid=PERMISSIVE_LID, remote_lid=PERMISSIVE_LID)
+    def needs_sa(self, path: RequestPath) -> bool:
         left_to_us = not path.subnet_local and path.local_lid == PERMISSIVE_LID
-        if left_to_us and self.router_from == "sa":
-            try:
-                back = await self.sa.path(
-                    sgid=path.remote_gid,
-                    dgid=path.local_gid,
-                    reversible=True,
-                    pkey=request.pkey,
-                    traffic_class=path.traffic_class,
-                    flow_label=path.flow_label,
-                )
-            except NoRecordsError:
-                return RejectReason.INVALID_GID
-            except (RequestError, PortDownError):
-                return RejectReason.NO_RESOURCES
-            if (back.mtu or 0) < (request.mtu or 0):
-                return RejectReason.INVALID_MTU
-            path = filled(path, back.dlid, back.slid, back.sl)
-        else:
-            path = filled(path, arrival.lid, arrival.path_bits, arrival.sl)
-        if not 0 < path.local_lid <= MAX_UNICAST_LID:
-            return RejectReason.INVALID_LID
-        port = self.sa._driver.local
-        vector = passive_vector(path, port.port, port.lmc or 0, arrival.gid_index)
-        return Leg(vector, max(path.ack_timeout, 1))  # to a QP, 0 means for ever
+        return left_to_us and self.router_from == "sa"
+
+    async def from_sa(self, request: REQ, path: RequestPath) -> RequestPath | RejectReason:
+        """The path with our SA's LIDs, if it needs them."""
+        if not self.needs_sa(path):
+            return path
+        try:
+            back = await self.sa.path(
+                sgid=path.remote_gid,
+                dgid=path.local_gid,
+                reversible=True,
+                pkey=request.pkey,
+                traffic_class=path.traffic_class,
+                flow_label=path.flow_label,
+            )
+        except NoRecordsError:
+            return RejectReason.INVALID_GID
+        except (RequestError, PortDownError):
+            return RejectReason.NO_RESOURCES
+        if (back.mtu or 0) < (request.mtu or 0):
+            return RejectReason.INVALID_MTU
+        return filled(path, back.dlid, back.slid, back.sl)
+
+
+def leg(path: RequestPath | RejectReason, arrival: Address, port: LocalPort) -> Leg | RejectReason:
+    """Our side of a path. A LID that is still permissive comes from the REQ's packet."""
+    if isinstance(path, RejectReason):
+        return path
+    path = filled(path, arrival.lid, arrival.path_bits, arrival.sl)
+    if not 0 < path.local_lid <= MAX_UNICAST_LID:
+        return RejectReason.INVALID_LID
+    vector = passive_vector(path, port.port, port.lmc or 0, arrival.gid_index)
+    return Leg(vector, max(path.ack_timeout, 1))  # to a QP, 0 means for ever

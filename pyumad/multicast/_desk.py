@@ -22,7 +22,6 @@ from pyumad.wire import (
 from pyumad.wire._link import link_rate
 
 _STATES = [JoinState(bits) for bits in range(1, 16)]
-_EXTENDED_SPEEDS = 0x80  # without this option, the SA shows faster links as QDR
 _TRIES = 3
 
 
@@ -87,9 +86,9 @@ class Desk:
         ports = [await self._port(local.lid, local.port)]
         if fit == ALL:
             lids = set((await self.sa.nodes(node_type=NodeType.CA)).column("lid"))
-            ports += [p for p in await self.sa.ports(options=_EXTENDED_SPEEDS) if p.lid in lids]
+            ports += [p for p in await self.sa.ports() if p.lid in lids]
         else:
-            for name in fit:
+            for name in dict.fromkeys(fit):
                 try:
                     node = await self.sa.node(name)
                 except UnknownNodeError as error:
@@ -99,7 +98,7 @@ class Desk:
         return _rules.least([_capacity(port) for port in ports])
 
     async def _port(self, lid: int | None, number: int) -> PortInfoRecord:
-        return await self.sa.get(PortInfoRecord, lid=lid, port=number, options=_EXTENDED_SPEEDS)
+        return await self.sa.get(PortInfoRecord, lid=lid, port=number)
 
     async def _find(self, requests: list[Request]) -> list[MCMemberRecord | None]:
         mads = [self._about_groups(Method.GET, request) for request in requests]

@@ -47,7 +47,7 @@ class Policy:
                 f"a Policy takes a list of Rules, not {rules!r}; Policy.load() reads a file"
             )
         mistakes: list[tuple[str, str]] = []
-        self._rules = read_rules(map(vars, listed), mistakes)
+        self._rules = read_rules([vars(rule) for rule in listed], mistakes)
         if mistakes:
             raise PolicyError(mistakes)
 

@@ -1,6 +1,6 @@
 """Reading a policy's rules, as TOML or Python gives them. A reader raises ValueError."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from ipaddress import IPv6Network
@@ -12,14 +12,18 @@ from pyumad.transport._local_port import FULL_MEMBER
 from pyumad.wire import MCMemberRecord, Selection, Selector
 
 EVERY_GROUP = "ff00::/8"
+MAX_RULES = 1024  # each join looks at them all
 _BOUNDED = ("mtu", "rate", "pkey", "sl", "scope", "qkey", "traffic_class")
 
 
 def read_rules(
-    tables: Iterable[Any], mistakes: list[tuple[str, str]]
+    tables: Sequence[Any], mistakes: list[tuple[str, str]]
 ) -> dict[IPv6Network, dict[str, Any]]:
     """Each prefix's settings, from the shortest prefix to the longest."""
     rules: dict[IPv6Network, dict[str, Any]] = {}
+    if len(tables) > MAX_RULES:
+        mistakes.append(("rule", f"there are {len(tables):,}, and the limit is {MAX_RULES:,}"))
+        return rules
     for number, table in enumerate(tables, 1):
         found: list[tuple[str, str]] = []
         if isinstance(table, Mapping):

@@ -6,6 +6,7 @@ from itertools import count
 from typing import Literal, get_args
 
 from pyumad.errors import OptionError
+from pyumad.fabric import NodeName
 from pyumad.sim._frame import Frame
 from pyumad.sim._hardware import Node, Port
 from pyumad.sim._network import Network
@@ -14,7 +15,6 @@ from pyumad.wire._cm_messages import SA_GUID
 from pyumad.wire._grh import GRH
 from pyumad.wire._values import DEFAULT_GID_PREFIX
 
-Name = str | int | GID
 Knowledge = Literal["opensm", "static", "inbound", "reversible"]
 
 ROUTER_BITS = 7
@@ -65,7 +65,7 @@ def lid_for(port: Port, flow: GRH) -> int:
 class Routers:
     """The routers of one simulation. A subnet is named by any node in it."""
 
-    def __init__(self, network: Network, origin: Port, lookup: Callable[[Name], Port]) -> None:
+    def __init__(self, network: Network, origin: Port, lookup: Callable[[NodeName], Port]) -> None:
         self._network, self._lookup = network, lookup
         self._crossed: dict[tuple[Node, Region], Node] = {}
         self._standing_by: dict[Node, Node] = {}  # for which router
@@ -88,22 +88,17 @@ class Routers:
         network.watchers.append(self._fail_over)
 
     def set_prefix_routes(
-        self, subnet: Name, routes: Iterable[tuple[int | None, Name | None]] | None
+        self, subnet: NodeName, routes: Iterable[tuple[int | None, NodeName | None]] | None
     ) -> None:
         """Give an SA its (prefix, router) lines, where None is OpenSM's `*`.
 
         By default, and for `routes=None`, it has every router that is on a shortest way.
         """
         with self._network.clock.lock:
-            lines = None
-            if routes is not None:
-                lines = [
-                    (_prefix(prefix), None if name is None else self._router(name))
-                    for prefix, name in routes
-                ]
+            lines = None if routes is None else list(map(self._line, routes))
             self._region(subnet).prefix_routes = lines
 
-    def set_sa(self, subnet: Name, knowledge: Knowledge) -> None:
+    def set_sa(self, subnet: NodeName, knowledge: Knowledge) -> None:
         """Choose how much an SA knows of routers: "opensm", "static", "inbound" or "reversible"."""
         if knowledge not in get_args(Knowledge):
             raise OptionError(
@@ -114,7 +109,7 @@ class Routers:
             region.knowledge = knowledge
             region.seat_sa(region.sm_port)
 
-    def cross_connect(self, router: Name, other: Name, *, toward: Name) -> None:
+    def cross_connect(self, router: NodeName, other: NodeName, *, toward: NodeName) -> None:
         """Have what enters `router` bound for the subnet `toward` leave by `other`'s port there."""
         with self._network.clock.lock:
             region, way_out = self._region(toward), self._router(other)
@@ -122,7 +117,7 @@ class Routers:
                 raise OptionError(f"{way_out} has no port in the subnet of {toward}")
             self._crossed[self._router(router), region] = way_out
 
-    def share_lids(self, router: Name, standby: Name) -> None:
+    def share_lids(self, router: NodeName, standby: NodeName) -> None:
         """Have two routers go by the LIDs of `router`. If it fails, `standby` takes them over."""
         with self._network.clock.lock:
             first, second = self._router(router), self._router(standby)
@@ -232,7 +227,7 @@ class Routers:
                 if end.remote and end.remote.end_port not in self._region_of:
                     self._region_of[end.remote.end_port] = region
                     ports.append(end.remote.end_port)
-        known = (port.node.identity.ports.get(port.number) for port in ports)
+        known = (port.stated for port in ports)
         region.prefix = next(
             (p.gid_prefix for p in known if p and p.gid_prefix), DEFAULT_GID_PREFIX
         )
@@ -245,13 +240,22 @@ class Routers:
     def _port_in(self, router: Node, region: Region) -> Port | None:
         return next((port for port in region.gateways if port.node is router), None)
 
-    def _region(self, name: Name) -> Region:
+    def _region(self, name: NodeName) -> Region:
         port = self._lookup(name)
         if port not in self._region_of or not self._region_of[port].gateways:
             raise OptionError(f"{port.node} is not in a subnet that has a router")
         return self._region_of[port]
 
-    def _router(self, name: Name) -> Node:
+    def _line(self, route: tuple[int | None, NodeName | None]) -> tuple[int | None, Node | None]:
+        match route:
+            case (int() | None as prefix, name) if not (prefix or 0) >> 64:
+                return prefix, None if name is None else self._router(name)
+        raise OptionError(
+            "a route is a prefix, as a 64-bit number, and a router, such as "
+            f"(0xfec0000000000002, 'router-A'), not {route!r}"
+        )
+
+    def _router(self, name: NodeName) -> Node:
         node = self._lookup(name).node
         if node.type is not NodeType.ROUTER:
             raise OptionError(f"{node} is a {node.type}, not a router")
@@ -260,14 +264,6 @@ class Routers:
 
 def pick(choices: list[Port], flow_label: int) -> Port | None:
     return choices[(flow_label >> ROUTER_BITS) % len(choices)] if choices else None
-
-
-def _prefix(given: int | None) -> int | None:
-    if given is not None and (not isinstance(given, int) or given >> 64):
-        raise OptionError(
-            f"a prefix is a 64-bit number such as 0xfec0000000000002, or None, not {given!r}"
-        )
-    return given
 
 
 def _is_up(port: Port) -> bool:

@@ -1,13 +1,12 @@
 """`pyumad cm`."""
 
-import json
 import subprocess
 import sys
 
 import pytest
 
 from pyumad.sim import Server, Simulation
-from tests.rigs.cli import pyumad
+from tests.rigs.cli import Result, pyumad
 
 
 @pytest.fixture
@@ -143,30 +142,34 @@ def test_a_mistake_gets_a_message(arguments, status, words):
     assert words in result.err
 
 
-def test_listen_and_connect_meet_on_a_served_fabric(served):
+def meet(served, host, *listening):
+    """What a1's `connect` and that host's `listen` each give."""
     options = "--sim", served, "--timeout", "20000", "--json", "cm"
-    command = [
-        sys.executable,
-        "-m",
-        "pyumad",
-        *options,
-        "listen",
-        "--sim-host",
-        "b1",
-        "--count",
-        "1",
-    ]
+    listen = "listen", "--sim-host", host, "--count", "1", "--private-data", f"{host} here"
+    command = [sys.executable, "-m", "pyumad", *options, *listen, *listening]
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
-    with subprocess.Popen([*command, "--private-data", "b1 here"], **pipes) as listener:
+    with subprocess.Popen(command, **pipes) as listener:
         try:
             assert "listening" in listener.stderr.readline()
-            ours = pyumad(*options, "connect", "fec0:0:0:2::b1", "--private-data", "a1 here").json
-            theirs = json.loads(listener.communicate(timeout=60)[0])
+            ours = pyumad(*options, "connect", f"fec0:0:0:2::{host}", "--private-data", "a1 here")
+            streams = listener.communicate(timeout=60)
         finally:
             listener.kill()
+    return ours, Result(listener.returncode, *streams)
+
+
+def test_listen_does_not_succeed_when_its_sa_names_another_lid_than_the_req_came_from(served):
+    _, theirs = meet(served, "b2", "--router-from", "sa")
+    assert (theirs.status, theirs.json["carries_data"]) == (4, False)
+    assert "the REQ came from LID 15, but the QP's DLID is 14" in theirs.err
+
+
+def test_listen_and_connect_meet_on_a_served_fabric(served):
+    results = meet(served, "b1")
+    ours, theirs = (result.json for result in results)
     assert (greeting(ours), greeting(theirs)) == (b"b1 here", b"a1 here")
     assert (ours["qp"]["dest_qp_num"], theirs["qp"]["ah_attr"]["dlid"]) == (theirs["qpn"], 14)
-    assert listener.returncode == 0
+    assert [result.status for result in results] == [0, 0]
 
 
 def test_check_says_what_it_cannot_know_where_it_cannot_send_data(served):

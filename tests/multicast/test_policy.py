@@ -171,6 +171,14 @@ def join_under(policy):
     return capped("--sim", "demo", "mcast", "join", "new", "--keep", "--policy", policy)
 
 
+@pytest.mark.parametrize(("count", "status"), [(1024, 0), (1025, 1)])
+def test_a_policy_has_up_to_1024_rules(tmp_path, count, status):
+    rules = (f"[[rule]]\nprefix = 'ff12:{n:x}::/32'\n" for n in range(count))
+    (path := tmp_path / "policy.toml").write_text("".join(rules))
+    result = join_under(path)
+    assert (result.status, "the limit is 1,024" in result.err) == (status, bool(status))
+
+
 def test_an_endless_file_is_refused_at_once():
     result = join_under("/dev/zero")
     assert (result.status, "limit of 1 MiB" in result.err) == (1, True)

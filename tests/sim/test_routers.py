@@ -157,6 +157,7 @@ def test_a_probe_notices_a_link_that_the_mtu_does_not_fit(sim):
         (lambda routers: routers.share_lids("router-A", "router-A"), "two routers"),
         (lambda routers: routers.set_prefix_routes("a1", [(1, "a2")]), "not a router"),
         (lambda routers: routers.set_prefix_routes("a1", [("fec0::", None)]), "64-bit number"),
+        (lambda routers: routers.set_prefix_routes("a1", ["router-A"]), "a prefix, .* a router"),
         (lambda routers: Simulation("demo").routers.set_sa("gpu1", "static"), "has a router"),
     ],
 )
