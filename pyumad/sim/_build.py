@@ -5,6 +5,7 @@ from functools import cache
 from itertools import count
 
 from pyumad import fabric
+from pyumad.fabric._files import MAX_PORTS
 from pyumad.sim._hardware import Node, Port, Switch, factory_settings
 from pyumad.sim._modes import BASE_MODE, Mode, Modes, built_for, negotiate, up_to
 from pyumad.wire import GUID, PortState
@@ -13,9 +14,7 @@ from pyumad.wire._link import FDR10_VENDORS, LinkSpeed, LinkWidth
 # For ports that the topology gives no GUID. The locally administered bit is set.
 _SPARE_GUIDS = 0x0200_00FF_0000_0001
 
-# A line of a file can claim 254 ports, and routes take memory for each pair of switches.
-# fat-tree:40000, which uses most of a subnet's LIDs, is within both about three times over.
-MAX_PORTS = 1_000_000
+# Routes take memory for each pair of switches. fat-tree:40000 has about a third as many.
 MAX_SWITCHES = 10_000
 
 
