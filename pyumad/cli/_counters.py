@@ -19,7 +19,6 @@ from pyumad.cli._nodes import mapped_name, rename
 from pyumad.cli._output import FINDINGS, complain
 from pyumad.cli._sweeps import (
     chosen_format,
-    counted,
     emit,
     output_options,
     progress_bar,
@@ -28,6 +27,7 @@ from pyumad.cli._sweeps import (
 )
 from pyumad.fabric import Counters, Fabric, Finding, NodePort, findings
 from pyumad.fabric._formats import COUNTER_FORMATS, pieces
+from pyumad.fabric._summary import counted
 
 
 @click.command("counters")

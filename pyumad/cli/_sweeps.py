@@ -16,9 +16,7 @@ from pyumad.cli._output import PARTIAL, complain
 from pyumad.errors import OptionError
 from pyumad.fabric._files import load
 from pyumad.fabric._formats import EXTENSIONS, format_for, write_atomically
-from pyumad.fabric._model import end_text as end_text
-from pyumad.fabric._model import rate_text as rate_text
-from pyumad.fabric._summary import counted as counted
+from pyumad.fabric._summary import counted
 
 if TYPE_CHECKING:
     from pyumad.fabric import Fabric, Failure, Progress

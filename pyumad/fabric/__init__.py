@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from pyumad.fabric._key_files import load_m_keys
     from pyumad.fabric._link_control import AsyncLinkControl, LinkControl, UnsafeChangeError
     from pyumad.fabric._link_reports import LinkChange, LinkEnd, LinkList
-    from pyumad.fabric._model import Fabric, Failure, Link, Node, NodeName, NodePort
+    from pyumad.fabric._model import Cause, Fabric, Failure, Link, Node, NodeName, NodePort
     from pyumad.fabric._name_map import load_node_names
     from pyumad.fabric._sweep import Progress
     from pyumad.fabric._trace import ForwardingTable
@@ -31,6 +31,7 @@ if TYPE_CHECKING:
 
 __all__ = [
     "AsyncLinkControl",
+    "Cause",
     "CounterName",
     "Counters",
     "DeadEndError",
@@ -83,7 +84,15 @@ if not TYPE_CHECKING:  # or a type checker would accept any name
             "pyumad.fabric._files": ["load"],
             "pyumad.fabric._name_map": ["load_node_names"],
             "pyumad.fabric._formats": ["Format", "dumps", "save"],
-            "pyumad.fabric._model": ["Fabric", "Failure", "Link", "Node", "NodeName", "NodePort"],
+            "pyumad.fabric._model": [
+                "Cause",
+                "Fabric",
+                "Failure",
+                "Link",
+                "Node",
+                "NodeName",
+                "NodePort",
+            ],
             "pyumad.fabric._sweep": ["Progress"],
             "pyumad.fabric._counters_file": ["load_counters"],
             "pyumad.fabric._trace": ["ForwardingTable"],

@@ -20,8 +20,8 @@ def fat_tree(hosts: int) -> Fabric:
 
     Up to 36 hosts share one switch, up to 648 get leaves and spines, and more get cores as well.
     """
-    if not 1 <= hosts <= MAX_HOSTS:
-        raise OptionError(f"a fat tree has 1 to {MAX_HOSTS:,} hosts, not {hosts:,}")
+    if not (isinstance(hosts, int) and 1 <= hosts <= MAX_HOSTS):
+        raise OptionError(f"a fat tree has 1 to {MAX_HOSTS:,} hosts, not {hosts!r}")
     radix = next(radix for radix in _RADIXES if hosts <= radix**3 // 4)
     half = radix // 2
     tree = _Tree(radix)

@@ -27,8 +27,10 @@ def read_document(
             text, text.find("{", start.start() if start else 0)
         )
     except json.JSONDecodeError as error:
-        cut = "\n" not in text[error.pos :].rstrip()
-        cause = "it is incomplete, probably cut off" if cut else f"it is not JSON: {error.msg}"
+        rest = text[error.pos :].rstrip()
+        cause = "it is incomplete, probably cut off"
+        if "\n" in rest or rest.endswith("}"):
+            cause = f"it is not JSON at column {error.colno}: {error.msg}"
         raise TopologyFileError(path, error.lineno, cause) from None
     except (ValueError, RecursionError):
         document = None

@@ -264,6 +264,7 @@ NodeName = int | str | GID | Node | NodePort
 Cause = Literal[
     "no_answer", "deadline", "refused", "invalid", "duplicate_guid", "too_far", "no_lid", "cut"
 ]
+"""Why part of a result is missing."""
 
 
 @dataclass(frozen=True)
@@ -327,13 +328,15 @@ class Fabric:
 
     def add_node(self, guid: int, type: NodeType, description: str | None, port_count: int) -> Node:
         """Add a node. A switch starts with its port 0, which has the node's GUID."""
+        if not isinstance(type, NodeType):
+            raise OptionError(f"give a NodeType, such as NodeType.SWITCH, not {type!r}")
+        guid = guid if isinstance(guid, GUID) else GUID(guid)
         if guid in self._by_guid:
             raise TopologyError(f"two nodes have the GUID {guid:#018x}")
         if len(self.nodes) >= MAX_NODES:
             raise TopologyError(f"a fabric has at most {MAX_NODES:,} nodes")
         if not 0 <= port_count <= MAX_PORT:
             raise TopologyError(f"a node has at most {MAX_PORT} ports, not {port_count}")
-        guid = guid if isinstance(guid, GUID) else GUID(guid)
         node = self._by_guid[guid] = Node(guid, type, description, port_count)
         if type is _SWITCH:
             port = node.ports[0] = NodePort(node, 0)
@@ -351,6 +354,8 @@ class Fabric:
     ) -> Link:
         """Cable two free ports together. They may be the same one, as with a loopback plug."""
         for port in a, b:
+            if not isinstance(port, NodePort):
+                raise OptionError(f"give the ports to connect, as in node.port(1), not {port!r}")
             if port.link is not None:
                 raise TopologyError(f"{port} is already cabled to {port.remote}")
             if not port.number:
@@ -391,6 +396,8 @@ class Fabric:
 
     def rename(self, names: Mapping[GUID, str]) -> None:
         """Replace the descriptions of the nodes in `names`, as a node name map asks."""
+        if not isinstance(names, Mapping):
+            raise OptionError(f"give names by GUID, as from load_node_names(), not {names!r:.80}")
         for guid, name in names.items():
             if node := self._by_guid.get(guid):
                 node.description = name

@@ -60,9 +60,9 @@ def lines(fabric: Fabric) -> Iterator[str]:
     for link in fabric.links:
         if link.a.node in box_of and link.b.node in box_of:
             boxes = box_of[link.a.node], box_of[link.b.node]
-            upper, lower = sorted(boxes, key=lambda node: (-heights[node], node.guid))
+            higher, other = sorted(boxes, key=lambda node: (-heights[node], node.guid))
             best = best_text(link) if link.degraded else None
-            bundle = _Bundle(upper, lower, rate_text(link) or "an unknown rate", best)
+            bundle = _Bundle(higher, other, rate_text(link) or "an unknown rate", best)
             bundles.setdefault(bundle, []).append(link)
     labels, legend = _labels(bundles)
 

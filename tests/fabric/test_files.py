@@ -201,6 +201,7 @@ def test_a_dump_that_lost_its_start_is_incomplete(saved):
         (SAMPLES["ports"].replace("1x SDR - SW", "1x SDR + SW"), "line 2: expected a port"),
         ('{"format": 1,\n"nodes": [\n{"gu', "line 3: it is incomplete"),
         ('{"format": 1,\n"nodes": [oops],\n"links": []}', "line 2: it is not JSON"),
+        ('{"format": 1, "nodes": [],}', "line 1: it is not JSON at column 2[67]"),
         ('{"format": true, "nodes": []}', "format True, and this pyumad reads 1$"),
         ('{"format": 1, "nodes": []}\n' * 2, "line 2: a second JSON object"),
         ('{"format": 1, "nodes": []}', "holds no nodes"),
@@ -208,7 +209,7 @@ def test_a_dump_that_lost_its_start_is_incomplete(saved):
         ('{"format": 1, "nodes": [{"guid": 7}]}', r"nodes\[0\].guid cannot be 7"),
         ('{"a": ' * 10_000, "not what"),
     ],
-    ids=range(26),
+    ids=range(27),
 )
 def test_a_malformed_file_names_the_cause_and_the_line(saved, text, complaint):
     with pytest.raises(TopologyFileError, match=complaint):

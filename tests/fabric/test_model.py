@@ -160,6 +160,16 @@ def test_impossible_topologies_are_refused():
         switch.port(9)
 
 
+def test_building_with_the_wrong_things_says_what_to_give():
+    fabric = build("h1:1 s:1")
+    with pytest.raises(OptionError, match="give a NodeType"):
+        fabric.add_node(1, "switch", None, 8)
+    with pytest.raises(OptionError, match="give the ports"):
+        fabric.connect(*fabric.nodes)
+    with pytest.raises(OptionError, match="load_node_names"):
+        fabric.rename("names.map")
+
+
 def test_a_link_is_degraded_only_below_what_both_ends_support():
     (link,) = build("h1:1 s:1 X4 EDR").links
     assert not link.degraded
@@ -195,7 +205,7 @@ def test_a_fat_tree_is_connected_and_fits_a_subnet(hosts):
     )
 
 
-@pytest.mark.parametrize("hosts", [0, 40_001])
+@pytest.mark.parametrize("hosts", [0, 40_001, "648"])
 def test_a_fat_tree_has_limits(hosts):
     with pytest.raises(OptionError, match="1 to 40,000"):
         fat_tree(hosts)
