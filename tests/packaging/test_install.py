@@ -124,26 +124,37 @@ def test_bash_completes_commands(root):
     assert run("bash", "-c", script) == "check\n"
 
 
+@pytest.mark.parametrize("words", ["agent check", "agent watch --config"])
+def test_shells_are_told_to_complete_the_name_of_a_configuration(words):
+    asking = [f"COMP_WORDS=pyumad {words} ag", f"COMP_CWORD={len(words.split()) + 1}"]
+    assert run("env", "_PYUMAD_COMPLETE=bash_complete", *asking, "pyumad") == "file,ag\n"
+
+
 @pytest.mark.timeout(900)
 @pytest.mark.parametrize("series", ["6.1", "6.12"])
-def test_dkms_builds_both_modules_from_the_installed_tree_alone(
+def test_dkms_builds_and_installs_both_modules_from_the_installed_tree_alone(
     unpacked, tmp_path, monkeypatch, series
 ):
     monkeypatch.setenv("sign_file", "none")  # or DKMS makes a signing key in /var/lib/dkms
     kernel = Kernel(series)
     if missing := kernel.missing():
         pytest.skip(missing)
+    settings = (path.read_text() for path in Path("/etc/dkms").rglob("*.conf"))
+    if any(re.search(r"(?m)^\s*modprobe_on_install=", text) for text in settings):
+        pytest.skip("this machine's DKMS is set to load modules whenever it installs any")
     source = shutil.copytree(unpacked, tmp_path / "source")
     make("install", tmp_path, source=source)
     shutil.rmtree(source)
     for name in "dkms", "modules":
         (tmp_path / name).mkdir()
-    run(
-        *("dkms", "build", f"pyumad/{VERSION}", "-k", kernel.release),
+    dkms = [
+        *(f"pyumad/{VERSION}", "-k", kernel.release, "--no-depmod"),
         *("--kernelsourcedir", kernel.root / "build", "--sourcetree", tmp_path / "usr/src"),
         *("--dkmstree", tmp_path / "dkms", "--installtree", tmp_path / "modules"),
-    )
-    built = sorted(tmp_path.glob(f"dkms/pyumad/{VERSION}/{kernel.release}/*/module/*"))
+    ]
+    (tmp_path / "modules" / kernel.release).mkdir()
+    run("dkms", "install", *dkms)
+    built = sorted(tmp_path.glob(f"modules/{kernel.release}/updates/dkms/*"))
     assert [run("modinfo", "-F", "name", module) for module in built] == [
         "pyumad_hca\n",
         "pyumad_rmpp\n",
@@ -151,3 +162,5 @@ def test_dkms_builds_both_modules_from_the_installed_tree_alone(
     for module in built:
         assert run("modinfo", "-F", "vermagic", module).startswith(kernel.release)
         assert run("modinfo", "-F", "alias", module) == ""  # so no device can make it load
+    run("dkms", "remove", *dkms)
+    assert files(tmp_path / "modules") == set()
