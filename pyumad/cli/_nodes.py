@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from pyumad import Port
 from pyumad.cli._common import Settings
 from pyumad.errors import AmbiguousNodeError
-from pyumad.wire import GID, GUID
+from pyumad.wire import GUID
 from pyumad.wire._names import addresses
 
 if TYPE_CHECKING:
@@ -35,9 +35,3 @@ def lid_of(port: Port, settings: Settings, name: str) -> int:
     if isinstance(address, int) and not isinstance(address, GUID):
         return address
     return port.sa.node(name).lid
-
-
-def address_of(port: Port, settings: Settings, name: str) -> int | GID:
-    """Like `lid_of`, but a GID stays one, as it may lie in another subnet."""
-    address = next(addresses(name), None)
-    return address if isinstance(address, GID) else lid_of(port, settings, name)

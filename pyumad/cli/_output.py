@@ -4,6 +4,7 @@ import json
 import re
 import sys
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from typing import Any
 
 from pyumad.wire._names import printable
 
@@ -15,8 +16,19 @@ _PADDING = re.compile(r" +(?=(\x1b\[0m)?\n)")  # at the end of a line
 
 
 def complain(message: str) -> None:
-    lines = "\n".join(map(printable, message.split("\n")))
-    print(f"pyumad: {lines}", file=sys.stderr)
+    lines = [printable(line) for line in f"pyumad: {message}".split("\n")]
+    if sys.stderr.isatty():  # which would break lines in the middle of a word
+        from textwrap import fill
+
+        options: dict[str, Any] = {"break_long_words": False, "break_on_hyphens": False}
+        lines = [fill(line, _columns(), subsequent_indent="  ", **options) for line in lines]
+    print("\n".join(lines), file=sys.stderr)
+
+
+def _columns() -> int:
+    import shutil
+
+    return shutil.get_terminal_size().columns
 
 
 def show_json(value: object) -> None:
@@ -34,9 +46,7 @@ def show_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> Non
         layout = "  ".join([*(f"{{:{width}}}" for width in widths[:-1]), "{}\n"])
         sys.stdout.writelines(layout.format(*row) for row in (headings, *cells))
         return
-    import shutil
-
-    room = shutil.get_terminal_size().columns
+    room = _columns()
     if sum(width + 2 for width in widths[:-1]) + min(widths[-1], _NARROWEST_WRAPPED) <= room:
         _show_rich_table(headings, cells, room)
         return
