@@ -1,4 +1,7 @@
-"""The `pyumad` command. Each subcommand is the `command` of one module, imported when it is run."""
+"""The `pyumad` command.
+
+Each subcommand is the `command` of one module, imported when it is run.
+"""
 
 import os
 import signal
@@ -107,5 +110,6 @@ def run(arguments: list[str] | None = None) -> int:
 
 
 def main() -> NoReturn:
+    """Run the command line in `sys.argv`, and exit with its status."""
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     sys.exit(run())

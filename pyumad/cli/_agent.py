@@ -8,13 +8,12 @@ from pathlib import Path
 
 import click
 
-from pyumad.cli._common import F, Settings, common_options, pass_settings, seconds
+from pyumad.cli._common import FILE, F, Settings, common_options, pass_settings, seconds
 from pyumad.cli._output import PARTIAL, complain, show_json
 from pyumad.errors import AccessError, NoPortError, OptionError
 from pyumad.wire._names import printable
 
 _CONFIG = "/etc/pyumad/agent.toml"
-_FILE = click.Path(readable=False)  # checks nothing, but has shells complete the name
 
 
 def _serving_options(function: F) -> F:
@@ -28,7 +27,7 @@ def _serving_options(function: F) -> F:
     return click.option(
         "--config",
         metavar="FILE",
-        type=_FILE,
+        type=FILE,
         default=_CONFIG,
         show_default=True,
         help="What to hold.",
@@ -74,7 +73,7 @@ def _watch(settings: Settings, rescan: float | None, config: str, runtime_dir: P
 
 
 @command.command("check")
-@click.argument("file", type=_FILE, default=_CONFIG)
+@click.argument("file", type=FILE, default=_CONFIG)
 @common_options()
 @pass_settings
 def _check(settings: Settings, file: str) -> None:

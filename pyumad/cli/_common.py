@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 
 F = TypeVar("F", bound=Callable[..., Any])
 
+FILE = click.Path(readable=False)  # checks nothing, but has shells complete the name
 _MAX_SECONDS = 366 * 86_400
 
 
@@ -135,11 +136,12 @@ _OPTIONS: list[tuple[list[str], dict[str, Any]]] = [
             "help": "Whose RMPP to use. [default: auto]",
         },
     ),
-    (["--capture"], {"metavar": "FILE", "help": "Write every MAD to a pcap file."}),
+    (["--capture"], {"metavar": "FILE", "type": FILE, "help": "Write every MAD to a pcap file."}),
     (
         ["--m-key-file"],
         {
             "metavar": "FILE",
+            "type": FILE,
             "help": "One M_Key, or OpenSM's guid2mkey. "
             "[env: PYUMAD_M_KEY_FILE, or the key itself in PYUMAD_M_KEY]",
         },
@@ -148,15 +150,17 @@ _OPTIONS: list[tuple[list[str], dict[str, Any]]] = [
         ["--sm-key-file"],
         {
             "metavar": "FILE",
+            "type": FILE,
             "help": "The SM_Key. [env: PYUMAD_SM_KEY_FILE, or the key itself in PYUMAD_SM_KEY]",
         },
     ),
     (["--show-keys"], {"is_flag": True, "help": "Keep secret keys in output and captures."}),
-    (["--node-name-map"], {"metavar": "FILE", "help": "Names for nodes, by GUID."}),
+    (["--node-name-map"], {"metavar": "FILE", "type": FILE, "help": "Names for nodes, by GUID."}),
     (
         ["--sim"],
         {
             "metavar": "SPEC",
+            "type": FILE,
             "help": "Use a simulated fabric: demo, routed, fat-tree:HOSTS, a topology file, or "
             "the socket of `sim serve`. [env: PYUMAD_SIM]",
         },

@@ -13,7 +13,7 @@ import click
 from pyumad import Port
 from pyumad.cli import _counter_tables as tables
 from pyumad.cli import _health
-from pyumad.cli._common import Settings, common_options, pass_settings, seconds
+from pyumad.cli._common import FILE, Settings, common_options, pass_settings, seconds
 from pyumad.cli._links import refuse_mistaken_port
 from pyumad.cli._nodes import mapped_name, rename
 from pyumad.cli._output import FINDINGS, complain
@@ -39,9 +39,13 @@ from pyumad.fabric._summary import counted
     "--count", "reports", metavar="N", type=click.IntRange(1), help="End --watch after N reports."
 )
 @click.option("--clear", is_flag=True, help="Zero every counter that was read, for all observers.")
-@click.option("--from", "source", metavar="FILE", help="Read saved counters, not the fabric.")
+@click.option(
+    "--from", "source", metavar="FILE", type=FILE, help="Read saved counters, not the fabric."
+)
 @click.option("--max-age", metavar="SECONDS", type=seconds, help="Fail if --from is any older.")
-@click.option("--since", metavar="FILE", help="Give the change since these saved counters.")
+@click.option(
+    "--since", metavar="FILE", type=FILE, help="Give the change since these saved counters."
+)
 @click.option(
     "--threshold",
     "limits",

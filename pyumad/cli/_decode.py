@@ -9,12 +9,12 @@ import click
 
 from pyumad._trace import CaptureFile, Step, Transaction, follow, json_text, ladder
 from pyumad._trace._transactions import MOST_HELD, MOST_OPEN
-from pyumad.cli._common import Settings, common_options, pass_settings
+from pyumad.cli._common import FILE, Settings, common_options, pass_settings
 from pyumad.cli._output import FINDINGS, PARTIAL, complain
 
 
 @click.command("decode")
-@click.argument("path", metavar="FILE")
+@click.argument("path", metavar="FILE", type=FILE)
 @click.option("-v", "--verbose", is_flag=True, help="Show every segment and every field.")
 @click.option("--check", is_flag=True, help="Exit with 4 if the protocol was violated.")
 @common_options()

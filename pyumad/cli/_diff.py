@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import click
 
-from pyumad.cli._common import Settings, common_options, pass_settings
+from pyumad.cli._common import FILE, Settings, common_options, pass_settings
 from pyumad.cli._output import FINDINGS, PARTIAL, complain, show_json, show_table
 from pyumad.cli._sweeps import found_fabric, without_collection
 from pyumad.fabric import Diff, Link, diff
@@ -14,8 +14,8 @@ from pyumad.fabric._summary import counted
 
 
 @click.command("diff")
-@click.argument("old")
-@click.argument("new", required=False)
+@click.argument("old", type=FILE)
+@click.argument("new", type=FILE, required=False)
 @click.option(
     "--check",
     is_flag=True,

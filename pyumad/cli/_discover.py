@@ -2,7 +2,7 @@
 
 import click
 
-from pyumad.cli._common import Settings, common_options, pass_settings
+from pyumad.cli._common import FILE, Settings, common_options, pass_settings
 from pyumad.cli._output import FINDINGS, complain, show_table
 from pyumad.cli._sweeps import (
     chosen_format,
@@ -20,7 +20,9 @@ _LISTED = 12  # switches and routers; with more, they would push the summary off
 
 
 @click.command("discover")
-@click.option("--from", "source", metavar="FILE", help="Read a snapshot or dump, not the fabric.")
+@click.option(
+    "--from", "source", metavar="FILE", type=FILE, help="Read a snapshot or dump, not the fabric."
+)
 @click.option("--nodes", is_flag=True, help="List every node in the table.")
 @click.option("--check", is_flag=True, help="Exit with 4 if a link is below what its ends support.")
 @output_options(FABRIC_FORMATS)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from pyumad.cli._common import F, Settings, common_options, pass_settings
+from pyumad.cli._common import FILE, F, Settings, common_options, pass_settings
 from pyumad.cli._nodes import mapped_name
 from pyumad.cli._output import FAILED, complain, show_json, show_table
 from pyumad.cli._records import show_records
@@ -86,7 +86,9 @@ def _list(settings: Settings, /, joined: bool, **values: Any) -> None:
     multiple=True,
     help="A node that a new group must suit, or 'all'; may be repeated.",
 )
-@click.option("--policy", "policy_file", metavar="FILE", help="The site's policy, in TOML.")
+@click.option(
+    "--policy", "policy_file", metavar="FILE", type=FILE, help="The site's policy, in TOML."
+)
 @click.option("--keep", is_flag=True, help="Return at once, and stay in the group.")
 @click.option("--force-leave", is_flag=True, help="Leave at the end even if it is an IPoIB group.")
 @common_options()

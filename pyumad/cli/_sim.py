@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 import click
 
 from pyumad.cli import LazyGroup
-from pyumad.cli._common import Settings, common_options
+from pyumad.cli._common import FILE, Settings, common_options
 
 if TYPE_CHECKING:
     from pyumad.sim import Simulation
@@ -14,7 +14,7 @@ _COMMANDS = {"run": "_sim_run", "serve": "_sim_serve", "attach": "_sim_attach"}
 
 SPECS = "SPEC is demo, routed, fat-tree:HOSTS or a topology file. --sim or PYUMAD_SIM may give it."
 
-spec_argument = click.argument("spec", required=False)
+spec_argument = click.argument("spec", type=FILE, required=False)
 no_sm_option = click.option(
     "--no-sm", is_flag=True, help="Leave the fabric for a real subnet manager."
 )

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from pyumad.cli._common import F, Settings
+from pyumad.cli._common import FILE, F, Settings
 from pyumad.cli._output import PARTIAL, complain
 from pyumad.errors import OptionError
 from pyumad.fabric._files import load
@@ -31,7 +31,9 @@ def output_options(formats: Collection[str]) -> Callable[[F], F]:
     known = ", ".join(extension for extension, form in EXTENSIONS.items() if form in formats)
     default = f"[default: table; with -o, by its extension ({known}), or else json]"
     form = click.option("--format", "form", type=choice, help=default)
-    output = click.option("-o", "--output", metavar="FILE", help="Replace this file, in one step.")
+    output = click.option(
+        "-o", "--output", metavar="FILE", type=FILE, help="Replace this file, in one step."
+    )
     return lambda function: form(output(function))
 
 
