@@ -125,16 +125,14 @@ class AsyncPort(AsyncResource):
 
         return await poll(self, of, port, clear, progress)
 
-    async def trace(self, source: NodeName, destination: NodeName | None = None, /) -> list[Hop]:
+    async def trace(self, source: NodeName | None, destination: NodeName) -> list[Hop]:
         """The nodes that a packet passes, by the forwarding tables as they are now.
 
-        One node alone is the destination, and the source is then this port. A route that does not
-        arrive raises a `TraceError`, which has the `hops` so far.
+        A `source` of None is this port. A route that does not arrive raises a `TraceError`, which
+        has the `hops` so far.
         """
         from pyumad.fabric._trace import trace
 
-        if destination is None:
-            return await trace(self, None, source)
         return await trace(self, source, destination)
 
     async def routes(

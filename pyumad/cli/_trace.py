@@ -33,11 +33,12 @@ def command(settings: Settings, nodes: tuple[str, ...], with_counters: bool) -> 
     """
     if len(nodes) > 2:
         raise click.UsageError("give DST, or SRC and DST; quote a description that has spaces")
+    *source, destination = (mapped_name(settings, node) for node in nodes)
     hops: Sequence[Hop]
     fault = counters = None
     with settings.open() as port:
         try:
-            hops = port.trace(*(mapped_name(settings, node) for node in nodes))
+            hops = port.trace(source[0] if source else None, destination)
         except TraceError as error:
             if not error.hops:
                 raise

@@ -138,7 +138,7 @@ class AsyncAgent(AsyncResource):
 
     def prepare(
         self,
-        to: Address | int,
+        destination: Address | int,
         method: int | str,
         attribute: int,
         payload: "Buffer" = b"",
@@ -151,11 +151,15 @@ class AsyncAgent(AsyncResource):
         It goes by RMPP if it does not fit one MAD, or if `rmpp` is true.
         """
         registration = self._channel.registration
-        if not isinstance(to, Address):
-            if not hasattr(to, "__index__"):
-                raise OptionError(f"a raw agent sends to a LID or an Address, not to {to!r}")
-            to = Address(to, qpn=registration.qpn, pkey_index=self._driver.local.pkey_index() or 0)
-        mad = self._carrying(payload, to, rmpp)
+        if not isinstance(destination, Address):
+            if not hasattr(destination, "__index__"):
+                raise OptionError(
+                    f"a raw agent sends to a LID or an Address, not to {destination!r}"
+                )
+            destination = Address(
+                destination, qpn=registration.qpn, pkey_index=self._driver.local.pkey_index() or 0
+            )
+        mad = self._carrying(payload, destination, rmpp)
         mad.put(
             MadHeader,
             base_version=1,
@@ -180,7 +184,7 @@ class AsyncAgent(AsyncResource):
 
     async def request(
         self,
-        to: Address | int,
+        destination: Address | int,
         method: int | str,
         attribute: int,
         payload: "Buffer" = b"",
@@ -189,12 +193,12 @@ class AsyncAgent(AsyncResource):
         rmpp: bool | None = None,
     ) -> Message:
         """Send one request, as for `prepare`, and give its answer."""
-        mad = self.prepare(to, method, attribute, payload, modifier=modifier, rmpp=rmpp)
+        mad = self.prepare(destination, method, attribute, payload, modifier=modifier, rmpp=rmpp)
         return only(await self.request_many([mad]))
 
     async def send(
         self,
-        to: Address | int,
+        destination: Address | int,
         method: int | str,
         attribute: int,
         payload: "Buffer" = b"",
@@ -208,7 +212,7 @@ class AsyncAgent(AsyncResource):
         final ACK. Linux's own RMPP does not report that, so with it this returns at once.
         """
         rmpp = self._has_rmpp if rmpp is None else rmpp
-        mad = self.prepare(to, method, attribute, payload, modifier=modifier, rmpp=rmpp)
+        mad = self.prepare(destination, method, attribute, payload, modifier=modifier, rmpp=rmpp)
         only(await self._channel.exchange([mad], timeout=0))
 
     async def receive(self, *, timeout: float | None = None) -> AsyncRequest | None:
@@ -251,7 +255,7 @@ class AsyncAgent(AsyncResource):
             f"on {self._driver.local}, {state}>"
         )
 
-    def _carrying(self, payload: "Buffer", to: Address, rmpp: bool | None) -> Mad:
+    def _carrying(self, payload: "Buffer", destination: Address, rmpp: bool | None) -> Mad:
         offset = self._channel.offset
         try:
             size = offset + memoryview(payload).nbytes
@@ -268,7 +272,7 @@ class AsyncAgent(AsyncResource):
                 f"{size - offset} bytes do not fit: without RMPP a MAD of class {number:#04x} "
                 f"carries {MAD_SIZE - offset}. Vendor classes 0x30-0x4f have RMPP."
             )
-        mad = Mad(size=size if rmpp else MAD_SIZE, address=to)
+        mad = Mad(size=size if rmpp else MAD_SIZE, address=destination)
         mad.write(offset, payload)
         if rmpp:
             mad.put(RmppHeader, rmpp_version=1, active=True)

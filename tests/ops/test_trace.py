@@ -38,7 +38,7 @@ def test_a_trace_names_each_node_and_port(sim, port, with_sm, source, destinatio
 
 
 def test_with_one_node_the_trace_starts_here(port, run):
-    hops = port.trace("gpu2")
+    hops = port.trace(None, "gpu2")
     assert path(hops) == "login:1 1:leaf1:3 1:gpu2"
     assert run("trace", "gpu2", "--json").json == [hop.to_json() for hop in hops]
 
@@ -155,7 +155,7 @@ def test_a_top_past_the_tables_capacity_is_not_believed(sim, port):
         lambda f: (f.mad.header.method, f.mad.header.attribute) == chosen, count=None, change=shrink
     )
     with pytest.raises(DeadEndError, match="ends at LID 63"):
-        port.trace(999)
+        port.trace(None, 999)
     assert port.routes(11).top == 63
 
 
