@@ -23,9 +23,14 @@ class Services:
         self._records: dict[tuple[int, GID, int], tuple[ServiceRecord, float]] = {}  # and its end
 
     def find(self, query: _Query) -> Iterator[ServiceRecord]:
-        self._expire()
-        newest_first = (record for record, _ in reversed(self._records.values()))
-        for record in query.matching(newest_first, ignore=("lease",)):
+        if query.has("service_id", "gid", "pkey"):  # as every check of a held service is
+            entry = self._records.get(_identity(query.template))
+            newest_first = [entry] if entry else []
+        else:
+            newest_first = [*reversed(self._records.values())]
+        now = self._subnet.clock.now()
+        leased = (record for record, end in newest_first if end > now)
+        for record in query.matching(leased, ignore=("lease",)):
             if in_partition(query.requester, record.pkey):
                 yield _shown(query, record)
 
