@@ -1,0 +1,13 @@
+"""All that is public, as the code has it now, beside the files that record it."""
+
+from pathlib import Path
+
+from tests.surface import commands, library, outputs, reference
+
+HERE = Path(__file__).parent
+PINNED = {
+    HERE / "library.txt": library.lines,
+    HERE / "commands.txt": commands.lines,
+    HERE / "outputs.txt": outputs.lines,
+}
+REFERENCE = HERE.parents[1] / "docs" / "api.md", reference.lines
