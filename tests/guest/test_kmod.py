@@ -115,10 +115,6 @@ def wire(hca, count):
     return [seen(frame.mad) for frame in frames_sent(hca, count)]
 
 
-def tids_sent(hca, count):
-    return [int.from_bytes(frame.mad[8:16]) for frame in frames_sent(hca, count)]
-
-
 def slice_of_noise(request):
     request.reply(NOISE[request.attribute :][: request.modifier])
 
@@ -352,20 +348,22 @@ def test_senders_are_stopped_at_the_limit_of_the_openers_cgroup(hca, cgroup, lim
 
 
 def test_a_huge_window_does_not_keep_another_transfer_waiting(hca):
+    """A turnaround grants the window beforehand, so that both transfers start in one call."""
     with transport(hca, min_ack_wait=60, max_ack_wait=60) as kmod:
-        options = {"cls": VENDOR, "agent": kmod.register(SERVER)}
-        kmod.send([message(bytes(216 * 3000), tid=1, **options), message(bytes(217), **options)])
-        acks = {"method": SEND | RESPONSE, "cls": VENDOR}
-        inject(hca, *[packet(ACK, 1, 1 << 30, tid=tid, **acks) for tid in tids_sent(hca, 2)])
-        lasts = [sent.segment for sent in wire(hca, 3000) if sent.flags & LAST]
-        assert lasts == [2, 3000]
+        options = {"cls": VENDOR, "agent": kmod.register(SERVER), "lid": 2}
+        inject(hca, single(1), packet(ACK, 0, 1 << 30, method=SEND, cls=VENDOR, tid=1), single(2))
+        take(kmod, 2)
+        wire(hca, 2)
+        answer = message(bytes(216 * 3000), method=SEND | RESPONSE, tid=1, **options)
+        kmod.send([answer, message(b"", **options)])
+        assert [sent.segment for sent in wire(hca, 3001) if sent.flags & LAST] == [1, 3000]
 
 
 def test_a_stop_in_place_of_an_answer_ends_the_request(hca):
     with transport(hca) as kmod:
         options = {"cls": VENDOR, "agent": kmod.register(SERVER), "timeout_ms": 999_000}
         kmod.send([message(b"", method=GET, active=False, **options)])
-        (tid,) = tids_sent(hca, 1)
+        tid = int.from_bytes(frames_sent(hca, 1)[0].mad[8:16])
         inject(hca, packet(STOP, status=1, method=GET | RESPONSE, cls=VENDOR, tid=tid))
         assert reports(take(kmod, 2))[-1:] == [(Outcome.ABORTED, 1)]
 
