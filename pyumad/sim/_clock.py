@@ -2,7 +2,7 @@
 
 import os
 import threading
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Callable, Collection
 from heapq import heapify, heappop, heappush
 from itertools import count
@@ -14,6 +14,8 @@ from pyumad.errors import OptionError
 
 # How long an event loop must have left the simulation alone before we take it to be waiting.
 QUIET = 0.001
+# And for how many more of its turns: on a busy machine one task can use up QUIET waking another.
+QUIET_TURNS = 8
 # A thread ends without telling us, so whoever it holds back looks again this often.
 RECHECK = 0.02
 _LONGEST_POLL = 3600.0
@@ -86,6 +88,7 @@ class Clock:
         self._dozing: dict[Bell, _Sleeper] = {}
         self._watched = -inf  # sleepers will not look at the timers before this
         self._quiet_since: float | None = None
+        self._quiet_turns: Counter[Bell] = Counter()  # each port dozes about once in a turn
         self._loop_needs_time = False
         self.attend()
 
@@ -223,9 +226,13 @@ class Clock:
         # Quiet counts from an earlier call, so the loop has had a turn even if we were preempted.
         if self._quiet_since is None:
             self._quiet_since = monotonic()
+            self._quiet_turns.clear()
             return QUIET
         if (left := self._quiet_since + QUIET - monotonic()) > 0:
             return left
+        self._quiet_turns[bell] += 1
+        if self._quiet_turns[bell] <= QUIET_TURNS:
+            return 0.0
         self._quiet_since = None
         self._skip(self._horizon())
         self.run()

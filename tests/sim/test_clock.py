@@ -154,13 +154,15 @@ def test_an_event_loop_skips_to_a_timeout(simulation):
     assert simulation.now() == pytest.approx(2 * HOUR, abs=60)
 
 
-def test_a_loop_skips_only_after_a_quiet_turn_and_only_if_awaited(simulation):
+def test_a_loop_skips_only_after_quiet_turns_and_only_if_awaited(simulation):
     transport = simulation._connect()
     assert transport.doze(HOUR, False) > HOUR - 60
     time.sleep(0.005)
     assert 0 < transport.doze(HOUR, True) <= 0.001
     assert simulation.now() < 60
     time.sleep(0.005)
+    for _ in range(8):  # in which one task may wake another, however slow the machine
+        assert (transport.doze(HOUR, True), simulation.now() < 60) == (0, True)
     assert transport.doze(HOUR, True) <= 0
     assert simulation.now() == HOUR
 
@@ -168,7 +170,7 @@ def test_a_loop_skips_only_after_a_quiet_turn_and_only_if_awaited(simulation):
 def test_a_loop_never_skips_past_another_port_and_wakes_it(simulation):
     early, late = simulation._connect(), simulation._connect("gpu1")
     early.doze(HOUR, False)
-    for _ in range(5):
+    for _ in range(20):
         late.doze(5 * HOUR, True)
         time.sleep(0.002)
     assert HOUR <= simulation.now() < HOUR + 60
