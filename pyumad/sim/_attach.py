@@ -2,7 +2,6 @@
 
 import select
 from collections.abc import Iterable
-from struct import Struct
 from typing import Self
 
 from pyumad.errors import NoPortError, OptionError
@@ -15,13 +14,12 @@ from pyumad.sim._mad_layer import MadLayer
 from pyumad.sim._modes import BASE_MODE
 from pyumad.sim._network import Network
 from pyumad.sim._simulation import Simulation
-from pyumad.wire import GID, Mad, NodeType
-from pyumad.wire._grh import GRH
+from pyumad.wire import Mad, NodeType
+from pyumad.wire._grh import pack_grh, unpack_grh
 from pyumad.wire._link import LinkSpeed
 from pyumad.wire._port_info import PortCapability
 
-_GRH = Struct(">IHBB16s16s")
-_GRH_VERSION, _GRH_PAYLOAD, _GRH_NEXT_HEADER = 6, 280, 0x1B
+_GRH_PAYLOAD = 280  # the BTH, the DETH, a MAD and the ICRC
 # Linux's enum ib_port_speed has a bit for each of these, in this order.
 _SPEEDS = ("SDR", "DDR", "QDR", "FDR10", "FDR", "EDR", "HDR", "NDR", "XDR")
 _KERNEL_SPEED = {LinkSpeed[name]: 1 << bit for bit, name in enumerate(_SPEEDS)}
@@ -218,10 +216,7 @@ class _KernelPort:
 
 
 def _from_kernel(sent: HcaFrame) -> Frame:
-    route = None
-    if sent.kind == Kind.GLOBAL_PACKET:
-        word, _, _, hop_limit, sgid, dgid = _GRH.unpack(sent.grh)
-        route = GRH(GID(sgid), GID(dgid), hop_limit, word >> 20 & 0xFF, word & 0xFFFFF)
+    route = unpack_grh(sent.grh) if sent.kind == Kind.GLOBAL_PACKET else None
     return Frame(
         Mad(sent.mad),
         sent.slid,
@@ -239,9 +234,7 @@ def _to_kernel(number: int, frame: Frame) -> HcaFrame:
     kind, grh = Kind.PACKET, b""
     if route := frame.grh:
         kind = Kind.GLOBAL_PACKET
-        word = _GRH_VERSION << 28 | route.traffic_class << 20 | route.flow_label
-        gids = route.sgid.packed, route.dgid.packed
-        grh = _GRH.pack(word, _GRH_PAYLOAD, _GRH_NEXT_HEADER, route.hop_limit, *gids)
+        grh = pack_grh(route, _GRH_PAYLOAD)
     return HcaFrame(
         kind,
         number,

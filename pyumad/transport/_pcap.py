@@ -7,8 +7,8 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from pyumad.errors import Error
-from pyumad.wire import GID, Mad, MadHeader
-from pyumad.wire._grh import GRH
+from pyumad.wire import Mad, MadHeader
+from pyumad.wire._grh import GRH, GRH_SIZE, pack_grh, unpack_grh
 from pyumad.wire._headers import MAD_SIZE
 from pyumad.wire._mad import GSI_QKEY
 
@@ -25,10 +25,8 @@ _ERF_REST = struct.Struct(">BBHHH")
 _ERF_VARYING_LENGTH = 0x04
 
 _LRH = struct.Struct(">BBHHH")
-_GRH = struct.Struct(">IHBB16s16s")
 _BTH_DETH = struct.Struct(">BxHI4xII")
 _NEXT_IS_BTH, _NEXT_IS_GRH = 2, 3
-_GRH_VERSION, _GRH_NEXT_IS_BTH = 6, 0x1B
 _UD_SEND_ONLY = 0x64
 _SMP_VL = 15
 _ICRC_SIZE, _VCRC_SIZE = 4, 2
@@ -63,9 +61,7 @@ class Packet(NamedTuple):
         )
         body += bytes(self.mad) + bytes(_ICRC_SIZE)
         if grh := self.grh:
-            flow = _GRH_VERSION << 28 | grh.traffic_class << 20 | grh.flow_label
-            ends = grh.sgid.packed, grh.dgid.packed
-            body = _GRH.pack(flow, len(body), _GRH_NEXT_IS_BTH, grh.hop_limit, *ends) + body
+            body = pack_grh(grh, len(body)) + body
         vl = _SMP_VL if self.destination_qpn == 0 else 0
         following = _NEXT_IS_GRH if grh else _NEXT_IS_BTH
         words = (_LRH.size + len(body)) // 4
@@ -79,9 +75,8 @@ class Packet(NamedTuple):
         try:
             _, second, dlid, _, slid = _LRH.unpack_from(raw)
             if second & 3 == _NEXT_IS_GRH:
-                flow, _, _, hop_limit, sgid, dgid = _GRH.unpack_from(raw, offset)
-                grh = GRH(GID(sgid), GID(dgid), hop_limit, flow >> 20 & 0xFF, flow & 0xFFFFF)
-                offset += _GRH.size
+                grh = unpack_grh(raw, offset)
+                offset += GRH_SIZE
             elif second & 3 != _NEXT_IS_BTH:
                 return None
             opcode, pkey, destination, qkey, source = _BTH_DETH.unpack_from(raw, offset)
