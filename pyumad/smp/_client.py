@@ -49,8 +49,13 @@ class _SmpWording(Wording):
 
     def error(self, request: Mad, *rest: Any, **options: Any) -> RequestError:
         error = super().error(request, *rest, **options)
-        directed = request.header.management_class == ManagementClass.DIRECTED_SMP
-        if type(error) is NoAnswerError and directed and not request.view(DirectedSmp).hop_count:
+        header = request.header
+        if (
+            type(error) is NoAnswerError
+            and header.management_class == ManagementClass.DIRECTED_SMP
+            and header.method == Method.GET  # `set` follows a Set's silence up with a Get
+            and not request.view(DirectedSmp).hop_count
+        ):
             return MKeyError(f"this port's own node ignores SMPs: {WRONG_KEY}", request=request)
         return error
 
@@ -141,6 +146,8 @@ class AsyncSMPClient:
         from pyumad.wire import PortInfo
 
         (info,) = await self.get_many(PortInfo, [destination], m_key=key)
+        if isinstance(info, MKeyError):
+            raise info from None
         if isinstance(info, RequestError):
             return False
         if info.m_key:  # protection level 0 shows it to all, and level 1 to those who have it

@@ -307,12 +307,27 @@ def test_a_port_that_does_not_store_the_change_is_an_error(sim, port):
         port.link.set("leaf1", 2, width="4x")
 
 
-def test_a_lost_set_is_not_blamed_on_the_key(sim):
-    lock(sim, 1, lambda end: KEY, ["leaf2"])
+@pytest.mark.parametrize("place", [("leaf2", 4), ("login", 1)], ids=["far", "own"])
+def test_a_lost_set_is_not_blamed_on_the_key(sim, place):
+    lock(sim, 1, lambda end: KEY, place[:1])
     sim.faults.drop(lambda frame: frame.mad.header.method == Method.SET, count=None)
     with pyumad.open(sim=sim, m_key=KEY) as port, pytest.raises(errors.NoAnswerError) as caught:
+        port.link.set(*place, width="4x")
+    assert not isinstance(caught.value, errors.MKeyError)
+
+
+def test_a_lost_answer_to_disabling_another_link_is_an_error(sim, port):
+    sim.faults.drop(lambda frame: frame.mad.header.method == Method.SET, count=None)
+    with pytest.raises(errors.NoAnswerError) as caught:
         port.link.disable("leaf2", 4)
     assert not isinstance(caught.value, errors.MKeyError)
+
+
+@pytest.mark.parametrize("level", [0, 1, 2])
+def test_a_set_that_our_own_node_ignores_for_its_key_says_so(sim, level):
+    lock(sim, level, lambda end: KEY, ["login"])
+    with pyumad.open(sim=sim) as port, pytest.raises(errors.MKeyError):
+        port.smp.set(PortInfo(), DirectedRoute())
 
 
 @pytest.mark.parametrize(
