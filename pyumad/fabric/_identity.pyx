@@ -25,8 +25,10 @@ cdef class Identity:
     def __hash__(self):
         if self.part == UNREAD:
             self.read()
-        # GUIDs are often a few apart. Spread them, and keep a node's ports side by side.
-        return (self.node_guid * <uint64_t>0x9E3779B97F4A7C15 >> 24) + self.part
+        # GUIDs are often a few apart. Spread them, and keep a node's ports side by side. No bit
+        # is dropped, or a file could give all its nodes one hash.
+        cdef uint64_t spread = self.node_guid * <uint64_t>0x9E3779B97F4A7C15
+        return <Py_hash_t>((spread >> 24 | spread << 40) + self.part)
 
     def __eq__(self, other):
         if not isinstance(other, Identity):

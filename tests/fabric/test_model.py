@@ -5,7 +5,7 @@ from collections import Counter
 import pytest
 
 from pyumad.errors import AmbiguousNodeError, OptionError, UnknownNodeError
-from pyumad.fabric import TopologyError, fat_tree, load
+from pyumad.fabric import Fabric, TopologyError, fat_tree, load
 from pyumad.wire import GID, GUID, LinkSpeed, LinkWidth, NodeType
 from pyumad.wire._link import link_rate
 from tests.fabric.shapes import MIXED, MIXED_PORTS, build, shape
@@ -103,6 +103,14 @@ def test_two_views_share_their_nodes_ports_and_links():
     assert one.node("s") != one.node("s").guid
     assert set(one.links) & set(other.links) == {one.links[0]}
     assert one.links[1] not in other.links
+
+
+def test_no_choice_of_guids_gives_many_nodes_one_hash():
+    step = pow(0x9E3779B97F4A7C15, -1, 2**64)  # undoes the multiplication that spreads GUIDs
+    fabric = Fabric()
+    for number in range(1, 1001):
+        fabric.add_node(number * step % 2**64, NodeType.CA, None, 1)
+    assert len(set(map(hash, fabric.nodes))) == 1000
 
 
 @pytest.mark.parametrize("duplicate", [copy.deepcopy, lambda it: pickle.loads(pickle.dumps(it))])
