@@ -5,12 +5,13 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 from copy import copy
 from functools import cache
-from typing import Any, Literal, get_args
+from typing import Any, Literal, SupportsIndex, get_args
 
 from pyumad.errors import FieldError, OptionError, UnknownNodeError
 from pyumad.fabric._model import Fabric, Failure, Node, NodeName, NodePort
 from pyumad.fabric._tally import Tally
 from pyumad.wire._pma_attributes import DATA_UNIT
+from pyumad.wire._values import GUID
 
 CounterName = Literal[
     "symbol_errors",
@@ -159,7 +160,7 @@ class Counters:
 
         A plain int is a position, as in a list, and not a LID.
         """
-        if type(key) is int:
+        if isinstance(key, SupportsIndex) and not isinstance(key, GUID):
             return Reading(self, self._rows[key])
         if isinstance(key, NodePort):
             if key not in self._index():

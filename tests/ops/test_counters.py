@@ -6,6 +6,7 @@ import io
 import json
 import re
 
+import numpy as np
 import pytest
 
 import pyumad
@@ -289,6 +290,12 @@ def test_a_reading_is_found_by_port_name_or_position(sim, port, fabric):
         counters.troubled()["leaf2"]
     with pytest.raises(IndexError):
         counters.troubled()[1]
+
+
+def test_a_numpy_integer_is_a_position_too_and_a_guid_is_not(port, fabric):
+    counters = port.counters(fabric)
+    assert [counters[row].port for row in np.arange(24)] == [each.port for each in counters]
+    assert counters[fabric.node("gpu1").guid].port == fabric.port("gpu1")
 
 
 def test_the_json_of_a_reading_is_its_row_in_the_commands(sim, port, run):
