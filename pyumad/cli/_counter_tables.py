@@ -7,8 +7,7 @@ from collections.abc import Sequence
 from pyumad.cli._links import caveat, errors_text, link_text
 from pyumad.cli._output import complain, show_fields, show_table
 from pyumad.fabric import CounterName, Counters, Finding, NodePort, Reading
-from pyumad.fabric._model import end_text
-from pyumad.fabric._summary import counted
+from pyumad.fabric._text import counted, end_text
 
 _PLACE = "port", "remote", "link"
 

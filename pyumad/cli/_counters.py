@@ -27,7 +27,7 @@ from pyumad.cli._sweeps import (
 )
 from pyumad.fabric import Counters, Fabric, Finding, NodePort, findings
 from pyumad.fabric._formats import COUNTER_FORMATS, pieces
-from pyumad.fabric._summary import counted
+from pyumad.fabric._text import counted
 
 
 @click.command("counters")

@@ -9,8 +9,7 @@ from pyumad.cli._common import FILE, Settings, common_options, pass_settings
 from pyumad.cli._output import FINDINGS, PARTIAL, complain, show_json, show_table
 from pyumad.cli._sweeps import found_fabric, without_collection
 from pyumad.fabric import Diff, Link, diff
-from pyumad.fabric._model import end_text, rate_text
-from pyumad.fabric._summary import counted
+from pyumad.fabric._text import counted, end_text, rate_text
 
 
 @click.command("diff")

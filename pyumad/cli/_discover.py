@@ -13,8 +13,8 @@ from pyumad.cli._sweeps import (
     without_collection,
 )
 from pyumad.fabric._formats import FABRIC_FORMATS, pieces
-from pyumad.fabric._model import Fabric, Link, Node, best_text, end_text, rate_text
-from pyumad.fabric._summary import counted, summary
+from pyumad.fabric._model import Fabric, Link, Node
+from pyumad.fabric._text import best_text, counted, end_text, rate_text, summary
 
 _LISTED = 12  # switches and routers; with more, they would push the summary off the screen
 

@@ -11,8 +11,7 @@ from pyumad.cli._nodes import mapped_name, rename
 from pyumad.cli._output import PARTIAL, complain, show_json, show_table
 from pyumad.cli._sweeps import progress_bar, report, without_collection
 from pyumad.fabric import LinkChange, LinkEnd, NodePort
-from pyumad.fabric._model import best_text, end_text, rate_text
-from pyumad.fabric._summary import counted
+from pyumad.fabric._text import best_text, counted, end_text, rate_text
 from pyumad.wire._values import PortState
 
 _DRY_RUN = click.option("--dry-run", is_flag=True, help="Show the change, and make none.")

@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING
 import click
 
 from pyumad.cli._common import Settings
-from pyumad.fabric._model import Link, rate_text
+from pyumad.fabric._model import Link
+from pyumad.fabric._text import rate_text
 from pyumad.wire._names import printable
 
 if TYPE_CHECKING:

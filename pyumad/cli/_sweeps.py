@@ -16,7 +16,7 @@ from pyumad.cli._output import PARTIAL, complain
 from pyumad.errors import OptionError
 from pyumad.fabric._files import load
 from pyumad.fabric._formats import EXTENSIONS, format_for, write_atomically
-from pyumad.fabric._summary import counted
+from pyumad.fabric._text import counted
 
 if TYPE_CHECKING:
     from pyumad.fabric import Fabric, Failure, Progress

@@ -5,7 +5,8 @@ from collections.abc import Callable
 from functools import cache, lru_cache
 from typing import Any
 
-from pyumad.fabric._model import Link, name_of
+from pyumad.fabric._model import Link
+from pyumad.fabric._text import name_of
 from pyumad.wire._link import WIDTH_OF_LANES, LinkSpeed, LinkWidth
 from pyumad.wire._values import PhysicalState, PortState
 

@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from pyumad.fabric._model import Fabric, Failure, NodeName, NodePort, name_of
+from pyumad.fabric._model import Fabric, Failure, NodeName, NodePort
+from pyumad.fabric._text import name_of
 from pyumad.fabric._walk import rate_json
 from pyumad.wire._link import WIDTH_OF_LANES, LinkSpeed, LinkWidth, link_rate
 from pyumad.wire._values import PhysicalState, PortState

@@ -14,8 +14,8 @@ from typing import TYPE_CHECKING, Any, Literal
 from pyumad.errors import OptionError, UnknownNodeError
 from pyumad.fabric._errors import TopologyError
 from pyumad.fabric._identity import NodeIdentity, PortIdentity
+from pyumad.fabric._text import best_text, end_text, name_of, rate_text
 from pyumad.wire._link import LinkSpeed, LinkWidth, link_rate
-from pyumad.wire._names import printable
 from pyumad.wire._values import DEFAULT_GID_PREFIX, GID, GUID, NodeType, PhysicalState, PortState
 
 if TYPE_CHECKING:
@@ -237,25 +237,6 @@ class Link:
 
     def __repr__(self) -> str:
         return f"<Link {self}>"
-
-
-def name_of(value: object) -> str | None:
-    return None if value is None else str(value)
-
-
-def end_text(port: NodePort | None) -> str | None:
-    return None if port is None else f"{printable(port.node.name)} [{port.number}]"
-
-
-def rate_text(link: Link | None) -> str | None:
-    if link is None or not (link.width or link.speed):
-        return None
-    return f"{link.width or 'unknown'} {link.speed or 'unknown'}"
-
-
-def best_text(link: Link) -> str:
-    width, speed = link.best_width or link.width, link.best_speed or link.speed
-    return f"{width or 'unknown'} {speed or 'unknown'}"
 
 
 NodeName = int | str | GID | Node | NodePort

@@ -13,7 +13,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from pyumad.errors import BadAnswerError, NoAnswerError, PortDownError, RequestError, StatusError
 from pyumad.fabric._clients import Clients
 from pyumad.fabric._discovery import fault_in
-from pyumad.fabric._model import Fabric, Link, Node, NodePort, name_of
+from pyumad.fabric._model import Fabric, Link, Node, NodePort
+from pyumad.fabric._text import name_of
 from pyumad.fabric._trace_errors import (
     DeadEndError,
     LockedNodeError,

@@ -9,9 +9,9 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from pyumad.fabric._model import Fabric, Link, Node, best_text, rate_text
+from pyumad.fabric._model import Fabric, Link, Node
 from pyumad.fabric._short_names import host_name, ranges, switch_name
-from pyumad.fabric._summary import counted, summary
+from pyumad.fabric._text import best_text, counted, rate_text, summary
 from pyumad.fabric._tiers import is_host, neighbours, pods, tiers
 from pyumad.wire._names import printable
 from pyumad.wire._values import NodeType
