@@ -1,12 +1,12 @@
 """Paths between ends that go by any of a node's names."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
-from pyumad.errors import AmbiguousNodeError, Error, OptionError, UnknownNodeError
+from pyumad.errors import AmbiguousNodeError, Error, OptionError, RequestError, UnknownNodeError
 from pyumad.sa._lookup import Directory, find_node, path_end
 from pyumad.sa._queries import Queries
-from pyumad.wire import GID, Mad, Method, PathRecord
+from pyumad.wire import GID, Method, PathRecord
 
 Name = int | str | GID
 
@@ -29,24 +29,35 @@ async def path_many(
     _check_free(where, "destination")
     template, mask = PathRecord.query(**await _with_source(sa, source, where))
     by_lid, by_gid = mask | PathRecord.mask("dlid"), mask | PathRecord.mask("dgid")
-    request, directory = sa._connection.request, None
-    requests: list[Mad] = []
-    unknown: dict[int, Error] = {}
-    for place, name in enumerate(destinations):
-        if (end := path_end(name)) is None:
-            directory = directory or Directory(await sa.nodes())
-            try:
-                end = directory.node(name).lid
-            except (UnknownNodeError, AmbiguousNodeError) as error:
-                unknown[place] = error
-                continue
-        requests.append(
-            request(Method.GET, template.replace(dlid=end), by_lid)
-            if isinstance(end, int)
-            else request(Method.GET, template.replace(dgid=end), by_gid)
-        )
+    request, ends = sa._connection.request, await _ends(sa, list(destinations))
+    requests = [
+        request(Method.GET, template.replace(dlid=end), by_lid)
+        if isinstance(end, int)
+        else request(Method.GET, template.replace(dgid=end), by_gid)
+        for end in ends
+        if not isinstance(end, Error)
+    ]
     paths = iter(await sa._connection.exchange(requests, PathRecord))
-    return [unknown.get(place) or next(paths) for place in range(len(requests) + len(unknown))]
+    return [end if isinstance(end, Error) else next(paths) for end in ends]
+
+
+async def _ends(sa: Queries, names: list[Name]) -> Sequence[int | GID | Error]:
+    """Each name's LID or GID, or why it has none."""
+    ends = list(map(path_end, names))
+    try:
+        directory = Directory(await sa.nodes() if any(end is None for end in ends) else ())
+    except RequestError as error:
+        return [error if end is None else end for end in ends]
+    return [
+        _lid(directory, name) if end is None else end for name, end in zip(names, ends, strict=True)
+    ]
+
+
+def _lid(directory: Directory, name: Name) -> int | Error:
+    try:
+        return directory.node(name).lid
+    except (UnknownNodeError, AmbiguousNodeError) as error:
+        return error
 
 
 async def _with_source(sa: Queries, source: Name | None, where: dict[str, Any]) -> dict[str, Any]:

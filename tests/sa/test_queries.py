@@ -194,6 +194,14 @@ def test_path_many_looks_all_its_names_up_in_one_table(port):
     assert type(unknown) is type(guid) is errors.UnknownNodeError
 
 
+def test_path_many_gives_a_failed_lookup_to_the_names_that_needed_it(sim):
+    with pyumad.open(sim=sim, retries=0) as port:
+        sim.faults.drop(lambda frame: frame.mad.header.method is wire.Method.GET_TABLE, count=None)
+        gpu, by_lid, archive = port.sa.path_many(["gpu1", 3, "archive"])
+        assert port._driver.engine.sent == 1 + 1
+    assert (type(gpu), by_lid.dlid, type(archive)) == (sa.SASilentError, 3, sa.SASilentError)
+
+
 @pytest.mark.parametrize(
     ("call", "advice"),
     [
