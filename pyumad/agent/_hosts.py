@@ -59,7 +59,8 @@ def chosen(ports: dict[str, LocalPort], ca: str | None, port: int | None) -> dic
 def unfit(local: LocalPort, ports: list[LocalPort]) -> str | None:
     """Why no agent should run on that port, if so."""
     if local.link_layer != "infiniband":
-        return "its link layer is Ethernet (RoCE), which has no subnet manager"
+        layer = "Ethernet (RoCE)" if local.link_layer == "ethernet" else "not InfiniBand"
+        return f"its link layer is {layer}, so it has no subnet manager"
     if not local.mapped:
         return f"{local.device} is missing; a container needs --device {local.device}"
     gsi = choose(ports, local.ca, local.port).gsi

@@ -22,6 +22,11 @@ def test_an_ethernet_port_gets_no_agent(local):
     assert "Ethernet" in unfit(roce, [roce])
 
 
+def test_a_port_of_an_unknown_link_layer_gets_none_and_is_not_called_ethernet(local):
+    efa = replace(local, link_layer="unknown")
+    assert "not InfiniBand" in unfit(efa, [efa])
+
+
 def test_a_device_that_the_container_lacks_gets_no_agent(local):
     unmapped = replace(local, mapped=False)
     assert "--device /dev/infiniband/umad0" in unfit(unmapped, [unmapped])

@@ -231,6 +231,14 @@ async def test_a_damaged_record_is_reported_and_stops_nothing(site, sim, observe
     assert "is damaged" in log.text
 
 
+async def test_a_port_with_a_record_of_a_later_format_is_not_served(site, sim, observer, log):
+    site.leave_record(format=2)
+    async with serving(site.agent(group(A)), sim):
+        await until(lambda: "has format 2, and this pyumad reads 1" in log.text)
+        assert members(observer) == []
+    assert json.loads(site.record.read_text())["format"] == 2
+
+
 async def test_an_endless_record_is_read_only_to_its_limit(site, sim, observer, log):
     site.record.parent.mkdir()
     site.record.symlink_to("/dev/zero")
