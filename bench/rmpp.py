@@ -1,6 +1,6 @@
 """Messages a second through pyumad_rmpp, against Linux's RMPP. Emulated: QEMU with one CPU.
 
-A client asks for tables with `Agent.exchange`, over the software adapter's in-kernel loopback.
+A client asks for tables with `Agent.request_many`, over the software adapter's in-kernel loopback.
 Linux scans every receive of the last 10 s for each segment, so its rate falls as a run goes on:
 each run has a new agent, and the counts below are part of the result.
 
