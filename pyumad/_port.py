@@ -125,14 +125,20 @@ class AsyncPort(AsyncResource):
 
         return await poll(self, of, port, clear, progress)
 
-    async def trace(self, source: NodeName | None, destination: NodeName) -> list[Hop]:
+    async def trace(
+        self, source: NodeName | None = None, destination: NodeName | None = None
+    ) -> list[Hop]:
         """The nodes that a packet passes, by the forwarding tables as they are now.
 
-        A `source` of None is this port. A route that does not arrive raises a `TraceError`, which
-        has the `hops` so far.
+        With no `source`, it starts from this port. A route that does not arrive raises a
+        `TraceError`, which has the `hops` so far.
         """
         from pyumad.fabric._trace import trace
 
+        if destination is None:
+            raise OptionError(
+                "give trace(source, destination), or from here trace(destination=...)"
+            )
         return await trace(self, source, destination)
 
     async def routes(

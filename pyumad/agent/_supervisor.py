@@ -117,7 +117,8 @@ class Supervisor:
                 self._runs[device] = asyncio.create_task(self._run(device, local), name=device)
                 self._runs[device].add_done_callback(lambda run: self._changed.set())
         for device, cause in self._idle.items() - before.items():
-            log.info("%s: %s", device, cause)
+            # With no port at all, a program that has not set up logging would seem to hang.
+            (log.info if ours else log.warning)("%s: %s", device, cause)
         return linked
 
     async def _run(self, device: str, local: LocalPort) -> bool:

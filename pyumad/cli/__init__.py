@@ -87,7 +87,7 @@ def command() -> None:
 
     With no hardware, try: pyumad --sim demo sa nodes
 
-    Exit status: 0 complete, 1 failed, 2 wrong usage, 3 partial result, 4 findings under --check.
+    Exit status: 0 complete, 1 failed, 2 wrong usage, 3 partial result, 4 findings of a check.
     """
 
 

@@ -34,7 +34,7 @@ def _serving_options(function: F) -> F:
     )(function)
 
 
-@click.group("agent")
+@click.group("agent", short_help="Hold groups and services as ports come and go.")
 @common_options()
 def command() -> None:
     """Hold groups and services, log events and publish counters, as ports come and go."""
@@ -63,9 +63,9 @@ def _run(settings: Settings, device: str, config: str, runtime_dir: Path | None)
 @_serving_options
 @pass_settings
 def _watch(settings: Settings, rescan: float | None, config: str, runtime_dir: Path | None) -> int:
-    """Serve every port as it comes and goes, where there is no systemd to start `agent run`.
+    """Serve every port as it comes and goes.
 
-    -C and -P limit it to some ports.
+    This is for where there is no systemd to start `agent run`. -C and -P limit it to some ports.
     """
     if settings.capture:
         raise OptionError("each port would overwrite the capture: use `pyumad agent run DEVICE`")

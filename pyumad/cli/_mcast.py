@@ -69,7 +69,7 @@ def _list(settings: Settings, /, joined: bool, **values: Any) -> None:
     show_records(settings, groups, _COLUMNS, {})
 
 
-@command.command("join")
+@command.command("join", short_help="Join a group, and hold it until interrupted.")
 @click.argument("mgid")
 @click.option("--create", is_flag=True, help="Create the group if it does not exist.")
 @_values

@@ -52,7 +52,9 @@ class _Wrapper(click.Command):
             ) from None
 
 
-@click.command("run", cls=_Wrapper, epilog=SPECS)
+@click.command(
+    "run", cls=_Wrapper, epilog=SPECS, short_help="Run any program on a simulated fabric."
+)
 @spec_argument
 @click.argument("program", metavar="[--] COMMAND...", nargs=-1, required=True)
 @no_sm_option

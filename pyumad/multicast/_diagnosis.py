@@ -62,7 +62,7 @@ async def _in_joining(desk: Desk, wish: Wish, group: MCMemberRecord) -> _Finding
             f"cannot join {group.mgid}: the group's {label} is {show(name, needed)} "
             f"and this port carries at most {most}",
             f"A group gets the {label} of its first member unless told otherwise; have it created "
-            f"anew with {most} or less, or to fit this port.",
+            f"anew with {most} or less, or with this host in fit= (--fit).",
         )
     return None
 
