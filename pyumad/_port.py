@@ -10,6 +10,7 @@ from pyumad import _open
 from pyumad.engine._blocking import BlockingDriver
 from pyumad.engine._driver import Driver
 from pyumad.engine._front import AsyncResource, Resource, blocking, blocking_opening, opening
+from pyumad.errors import OptionError
 from pyumad.transport import LocalPort
 
 if TYPE_CHECKING:

@@ -4,16 +4,16 @@ from collections.abc import Sequence
 from types import ModuleType
 
 from pyumad.wire import (
-    DirectedSmpHeader,
+    DirectedSMPHeader,
     Mad,
     MadHeader,
     ManagementClass,
     Method,
     Record,
-    RmppHeader,
+    RMPPHeader,
     SAHeader,
     SAStatus,
-    SmpHeader,
+    SMPHeader,
     Status,
     Table,
     VendorHeader,
@@ -48,10 +48,10 @@ _ATTRIBUTES: dict[int, dict[int, type[Record]]] = {
     ManagementClass.CM: _declared(_common_attributes, _cm_messages),
 }
 _HEADERS: dict[int, type[Record]] = {
-    **dict.fromkeys(RMPP_CLASSES, RmppHeader),
+    **dict.fromkeys(RMPP_CLASSES, RMPPHeader),
     **dict.fromkeys(OUI_CLASSES, VendorHeader),
-    ManagementClass.SMP: SmpHeader,
-    ManagementClass.DIRECTED_SMP: DirectedSmpHeader,
+    ManagementClass.SMP: SMPHeader,
+    ManagementClass.DIRECTED_SMP: DirectedSMPHeader,
     ManagementClass.SA: SAHeader,
 }
 
@@ -85,7 +85,7 @@ def method_name(header: MadHeader) -> str:
 
 def status_of(mad: Mad) -> int:
     directed = mad.header.management_class == ManagementClass.DIRECTED_SMP
-    return mad.view(DirectedSmpHeader).status if directed else mad.header.status
+    return mad.view(DirectedSMPHeader).status if directed else mad.header.status
 
 
 def status_name(mad: Mad) -> str:

@@ -6,9 +6,9 @@ from typing import Any
 
 from pyumad._trace import _attributes as attributes
 from pyumad._trace._transactions import Step
-from pyumad.wire import DirectedSmp, Mad, MadHeader, ManagementClass, Record, RmppHeader, RmppType
+from pyumad.wire import DirectedSMP, Mad, MadHeader, ManagementClass, Record, RMPPHeader, RMPPType
 
-_RMPP_FIELDS = RmppHeader.FIELDS.keys() - MadHeader.FIELDS.keys()
+_RMPP_FIELDS = RMPPHeader.FIELDS.keys() - MadHeader.FIELDS.keys()
 _SHOWN_ELSEWHERE = {"management_class", "method", "attribute", "tid", "status", "modifier"}
 
 
@@ -51,7 +51,7 @@ def _members(step: Step, keys: bool) -> dict[str, Any]:
         "qkey": packet.qkey,
         "grh": grh and vars(grh) | {"sgid": str(grh.sgid), "dgid": str(grh.dgid)},
         "header": _class_header(mad, keys),
-        "rmpp_header": _rmpp(mad.view(RmppHeader)) if mad._is_rmpp() else None,
+        "rmpp_header": _rmpp(mad.view(RMPPHeader)) if mad._is_rmpp() else None,
         "rebuilt": packet.rebuilt,
         "notes": step.notes,
         "violations": step.violations,
@@ -62,13 +62,13 @@ def _class_header(mad: Mad, keys: bool) -> dict[str, Any]:
     fields = attributes.class_header(mad).to_json(show_keys=keys)
     shown = {n: v for n, v in fields.items() if n not in _RMPP_FIELDS and n not in _SHOWN_ELSEWHERE}
     if mad.header.management_class == ManagementClass.DIRECTED_SMP:
-        smp = mad.view(DirectedSmp)
+        smp = mad.view(DirectedSMP)
         shown["initial_path"] = list(smp.initial_path[: smp.hop_count + 1])
         shown["return_path"] = list(smp.return_path[: smp.hop_count + 1])
     return shown
 
 
-def _rmpp(header: RmppHeader) -> dict[str, Any]:
+def _rmpp(header: RMPPHeader) -> dict[str, Any]:
     kind, value = header.rmpp_type, header.length_or_window
     return {
         "rmpp_version": header.rmpp_version,
@@ -78,8 +78,8 @@ def _rmpp(header: RmppHeader) -> dict[str, Any]:
         "response_time": header.response_time,
         "rmpp_status": header.rmpp_status,
         "segment": header.segment,
-        "payload_length": value if kind == RmppType.DATA else None,
-        "window_last": value if kind == RmppType.ACK else None,
+        "payload_length": value if kind == RMPPType.DATA else None,
+        "window_last": value if kind == RMPPType.ACK else None,
     }
 
 

@@ -7,7 +7,7 @@ from textwrap import wrap
 
 from pyumad._trace import _attributes as attributes
 from pyumad._trace._transactions import Step, Transaction
-from pyumad.wire import DirectedSmp, Mad, ManagementClass, Record, RmppHeader, RmppType, SAHeader
+from pyumad.wire import DirectedSMP, Mad, ManagementClass, Record, RMPPHeader, RMPPType, SAHeader
 from pyumad.wire._names import printable
 
 _RUNG = 50  # columns between the rails
@@ -97,7 +97,7 @@ def _heading(margin: str, left: str, right: str) -> list[str]:
 def _ends(step: Step) -> tuple[str, str]:
     packet = step.packet
     if packet.mad.header.management_class == ManagementClass.DIRECTED_SMP:
-        smp = packet.mad.view(DirectedSmp)
+        smp = packet.mad.view(DirectedSMP)
         hops = smp.initial_path[1 : smp.hop_count + 1]
         return "requester", f"route {','.join(map(str, (0, *hops)))}"
     source, destination = f"LID {packet.slid}", f"LID {packet.dlid}"
@@ -107,7 +107,7 @@ def _ends(step: Step) -> tuple[str, str]:
 
 
 def _segment(step: Step) -> int:
-    return step.packet.mad.view(RmppHeader).segment
+    return step.packet.mad.view(RMPPHeader).segment
 
 
 def _runs(steps: list[Step]) -> Iterator[list[Step]]:
@@ -118,8 +118,8 @@ def _runs(steps: list[Step]) -> Iterator[list[Step]]:
         mad = step.packet.mad
         if step.notes or step.violations or step.message is not None or not mad._is_rmpp():
             return index
-        header = mad.view(RmppHeader)
-        if header.rmpp_type != RmppType.DATA or header.first or header.last:
+        header = mad.view(RMPPHeader)
+        if header.rmpp_type != RMPPType.DATA or header.first or header.last:
             return index
         return step.forward, step.packet.lost, header.segment - index
 
@@ -141,11 +141,11 @@ def _label(step: Step) -> str:
     method = attributes.method_name(mad.header)
     if not mad._is_rmpp():
         return f"{method} {attributes.attribute_name(mad.header)}"
-    header = mad.view(RmppHeader)
+    header = mad.view(RMPPHeader)
     kind, value = header.rmpp_type, header.length_or_window
-    if kind == RmppType.ACK:
+    if kind == RMPPType.ACK:
         return f"ACK {header.segment}, window {value}"
-    if kind != RmppType.DATA:
+    if kind != RMPPType.DATA:
         meaning = _STATUS_NAMES.get(header.rmpp_status, "undefined")
         return f"{str(kind).upper()} {header.rmpp_status}: {meaning}"
     flags = " First" * header.first + " Last" * header.last

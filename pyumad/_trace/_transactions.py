@@ -8,7 +8,7 @@ from pyumad._trace._attributes import attribute_name, is_table, method_name, pay
 from pyumad._trace._transfer import Transfer, header_violations
 from pyumad.transport._capture_keys import blank_keys
 from pyumad.transport._pcap import Packet
-from pyumad.wire import Mad, ManagementClass, Method, RmppHeader, RmppType, SAHeader
+from pyumad.wire import Mad, ManagementClass, Method, RMPPHeader, RMPPType, SAHeader
 
 # The oldest transaction is closed to stay within both.
 MOST_HELD = 250_000  # MADs
@@ -95,13 +95,13 @@ class Transaction:
     def _follow_rmpp(
         self, packet: Packet, asking: bool, notes: list[str], violations: list[str]
     ) -> Mad | None:
-        header = packet.mad.view(RmppHeader)
+        header = packet.mad.view(RMPPHeader)
         violations.extend(header_violations(header))
-        if header.rmpp_type == RmppType.DATA:
+        if header.rmpp_type == RMPPType.DATA:
             transfer = self._transfer(asking)
             transfer.data(packet.mad, notes, violations, windowed=not packet.rebuilt)
             return transfer.reassemble()
-        if header.rmpp_type == RmppType.ACK:
+        if header.rmpp_type == RMPPType.ACK:
             self._transfer(not asking).ack(header, notes, violations)
         else:
             self._ended = True

@@ -7,20 +7,20 @@ the capture was made.
 
 from collections.abc import Iterator
 
-from pyumad.wire import Mad, RmppHeader, RmppType
+from pyumad.wire import Mad, RMPPHeader, RMPPType
 from pyumad.wire._headers import MAD_SIZE, data_offset
 
-_PAYLOAD = MAD_SIZE - RmppHeader.SIZE  # what PayloadLength counts of a full segment
-_LENGTH_OFFSET = RmppHeader.field("length_or_window").offset // 8
+_PAYLOAD = MAD_SIZE - RMPPHeader.SIZE  # what PayloadLength counts of a full segment
+_LENGTH_OFFSET = RMPPHeader.field("length_or_window").offset // 8
 _STATUSES = {
-    RmppType.DATA: range(1),
-    RmppType.ACK: range(1),
-    RmppType.STOP: range(1, 2),
-    RmppType.ABORT: range(118, 128),
+    RMPPType.DATA: range(1),
+    RMPPType.ACK: range(1),
+    RMPPType.STOP: range(1, 2),
+    RMPPType.ABORT: range(118, 128),
 }
 
 
-def header_violations(header: RmppHeader) -> Iterator[str]:
+def header_violations(header: RMPPHeader) -> Iterator[str]:
     """What is wrong with one packet, whatever came before it."""
     kind, number, length = header.rmpp_type, header.segment, header.length_or_window
     if header.rmpp_version != 1:
@@ -29,9 +29,9 @@ def header_violations(header: RmppHeader) -> Iterator[str]:
         yield f"RMPP type {kind:d} is not DATA, ACK, STOP or ABORT"
     elif header.rmpp_status not in _STATUSES[kind]:
         yield f"status {header.rmpp_status} is not allowed in {kind.name}"
-    if kind == RmppType.ACK and length < number:
+    if kind == RMPPType.ACK and length < number:
         yield f"the window ends at {length}, before the acknowledged segment {number}"
-    if kind != RmppType.DATA:
+    if kind != RMPPType.DATA:
         return
     if number == 0:
         yield "segments are numbered from 1"
@@ -39,14 +39,14 @@ def header_violations(header: RmppHeader) -> Iterator[str]:
         yield f"segment {number} {'has' if header.first else 'lacks'} the First flag"
     if header.last:
         if not _is_last_length(header):
-            least = data_offset(header.management_class) - RmppHeader.SIZE
+            least = data_offset(header.management_class) - RMPPHeader.SIZE
             yield f"the last PayloadLength is {length}; it must be {least} to {_PAYLOAD}"
     elif length and number > 1:
         yield f"PayloadLength is {length:#x} in a middle segment; it must be 0"
 
 
-def _is_last_length(header: RmppHeader) -> bool:
-    end = RmppHeader.SIZE + header.length_or_window
+def _is_last_length(header: RMPPHeader) -> bool:
+    end = RMPPHeader.SIZE + header.length_or_window
     return data_offset(header.management_class) <= end <= MAD_SIZE
 
 
@@ -71,7 +71,7 @@ class Transfer:
         return self._unbroken + 1
 
     def data(self, mad: Mad, notes: list[str], violations: list[str], *, windowed: bool) -> None:
-        header = mad.view(RmppHeader)
+        header = mad.view(RMPPHeader)
         number = header.segment
         if number == 0:
             return
@@ -100,14 +100,14 @@ class Transfer:
             self._unbroken += 1
         violations.extend(self._length_violations(header))
 
-    def _length_violations(self, header: RmppHeader) -> Iterator[str]:
+    def _length_violations(self, header: RMPPHeader) -> Iterator[str]:
         first = self.segments.get(1)
-        announced = first.view(RmppHeader).length_or_window if first else 0
+        announced = first.view(RMPPHeader).length_or_window if first else 0
         if not announced:
             return
         number = header.segment
         if self.last is not None and number in (1, self.last):
-            last = self.segments[self.last].view(RmppHeader)
+            last = self.segments[self.last].view(RMPPHeader)
             actual = (self.last - 1) * _PAYLOAD + last.length_or_window
             if announced != actual and _is_last_length(last):
                 padded = announced == self.last * _PAYLOAD
@@ -118,7 +118,7 @@ class Transfer:
         elif self.last is None and number == -(-announced // _PAYLOAD):
             yield f"segment {number} uses up the first PayloadLength, {announced:#x}, without Last"
 
-    def ack(self, header: RmppHeader, notes: list[str], violations: list[str]) -> None:
+    def ack(self, header: RMPPHeader, notes: list[str], violations: list[str]) -> None:
         number = header.segment
         if 1 in self.segments and number > self.furthest:
             excuse = "" if self.last else " (unless the capture missed it)"
@@ -139,7 +139,7 @@ class Transfer:
         if self.whole or self.last is None or self._unbroken < self.last:
             return None
         self.whole = True
-        first, last = self.segments[1], self.segments[self.last].view(RmppHeader)
+        first, last = self.segments[1], self.segments[self.last].view(RMPPHeader)
         start = data_offset(last.management_class)
         content = bytearray(memoryview(first)[:start])
         for number in range(1, self.last + 1):
@@ -150,6 +150,6 @@ class Transfer:
 
 
 def _content(mad: Mad) -> memoryview:
-    header = mad.view(RmppHeader)
-    end = RmppHeader.SIZE + header.length_or_window if header.last else MAD_SIZE
+    header = mad.view(RMPPHeader)
+    end = RMPPHeader.SIZE + header.length_or_window if header.last else MAD_SIZE
     return memoryview(mad)[_LENGTH_OFFSET:end]

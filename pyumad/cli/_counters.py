@@ -30,7 +30,7 @@ from pyumad.fabric._formats import COUNTER_FORMATS, pieces
 from pyumad.fabric._text import counted
 
 
-@click.command("counters")
+@click.command("counters", short_help="Read port counters, and judge them.")
 @click.argument("node", required=False)
 @click.argument("number", metavar="[PORT]", type=click.IntRange(0, 254), required=False)
 @click.option("--errors", is_flag=True, help="Only ports with errors, or with new ones.")

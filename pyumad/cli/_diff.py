@@ -12,7 +12,7 @@ from pyumad.fabric import Diff, Link, diff
 from pyumad.fabric._text import counted, end_text, rate_text
 
 
-@click.command("diff")
+@click.command("diff", short_help="Compare a saved topology with the fabric, or another.")
 @click.argument("old", type=FILE)
 @click.argument("new", type=FILE, required=False)
 @click.option(

@@ -31,7 +31,7 @@ _ACTIONS = {
 _NOT_SHOWN = "type", "description", "port", "degraded", "remote"  # in a row of their own
 
 
-@click.group("link")
+@click.group("link", short_help="List, show and change links.")
 @common_options()
 def command() -> None:
     """List links, or show or change the one at a PORT of a NODE: a LID, GUID, GID or description.
@@ -56,7 +56,7 @@ def _list(settings: Settings, node: str | None) -> int:
     rows = ((end_text(p), _state(p), link_text(p.link), end_text(p.remote)) for p in listed)
     show_table(("port", "state", "link", "remote"), rows)
     down = sum(each.state is PortState.DOWN for each in listed)
-    degraded = sum(link.degraded for link in {each.link for each in listed} if link)
+    degraded = len({each.link for each in listed if each.link and each.link.degraded})
     print(f"\n{counted(len(listed), 'port')}, {down:,} down, {counted(degraded, 'degraded link')}")
     return report(listed.failures, "table")
 

@@ -21,18 +21,18 @@ _WAY = "lid", "in", "out", "link"
 
 
 @click.command("trace")
-@click.argument("nodes", metavar="[SRC] DST", nargs=-1, required=True)
+@click.argument("nodes", metavar="[SRC] DEST", nargs=-1, required=True)
 @click.option("--counters", "with_counters", is_flag=True, help="Show each port's errors.")
 @common_options()
 @pass_settings
 def command(settings: Settings, nodes: tuple[str, ...], with_counters: bool) -> int:
-    """Follow the forwarding tables from SRC, or this port, to DST.
+    """Follow the forwarding tables from SRC, or this port, to DEST.
 
     Each is a LID, GUID, GID or description. A loop or a dead end shows the route as far as it
     goes, and exits with 3.
     """
     if len(nodes) > 2:
-        raise click.UsageError("give DST, or SRC and DST; quote a description that has spaces")
+        raise click.UsageError("give DEST, or SRC and DEST; quote a description that has spaces")
     *source, destination = (mapped_name(settings, node) for node in nodes)
     hops: Sequence[Hop]
     fault = counters = None

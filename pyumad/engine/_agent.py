@@ -15,13 +15,13 @@ from pyumad.transport._open import rmpp_for
 from pyumad.transport._registration import Registration
 from pyumad.wire import (
     Address,
-    DirectedSmpHeader,
+    DirectedSMPHeader,
     Mad,
     MadHeader,
     ManagementClass,
     Method,
     Record,
-    RmppHeader,
+    RMPPHeader,
     Status,
     VendorHeader,
 )
@@ -275,20 +275,20 @@ class AsyncAgent(AsyncResource):
         mad = Mad(size=size if rmpp else MAD_SIZE, address=destination)
         mad.write(offset, payload)
         if rmpp:
-            mad.put(RmppHeader, rmpp_version=1, active=True)
+            mad.put(RMPPHeader, rmpp_version=1, active=True)
         return mad
 
     def _answer(self, request: Mad, payload: "Buffer", status: int, rmpp: bool | None) -> Mad:
         answer = self._carrying(payload, request.address, rmpp)
         received = memoryview(request)
-        class_header = RmppHeader.SIZE if self._has_rmpp else MadHeader.SIZE
+        class_header = RMPPHeader.SIZE if self._has_rmpp else MadHeader.SIZE
         answer.write(0, received[: MadHeader.SIZE])
         answer.write(class_header, received[class_header : self._channel.offset])
         answer.put(MadHeader, method=request.header.method.response, status=status)
         if self._channel.registration.management_class == ManagementClass.DIRECTED_SMP:
-            paths = DirectedSmpHeader.SIZE + SMP_DATA_SIZE
+            paths = DirectedSMPHeader.SIZE + SMP_DATA_SIZE
             answer.write(paths, received[paths:])
-            answer.put(DirectedSmpHeader, returning=True)
+            answer.put(DirectedSMPHeader, returning=True)
         return answer
 
     async def _reply(

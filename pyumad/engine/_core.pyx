@@ -11,7 +11,7 @@ from pyumad.wire._view cimport Field, new_view
 
 from collections import deque
 
-from pyumad.wire._headers import DirectedSmpHeader, MadHeader, ManagementClass, SMP_CLASSES
+from pyumad.wire._headers import DirectedSMPHeader, MadHeader, ManagementClass, SMP_CLASSES
 
 cdef extern from "Python.h":
     bint PyObject_GC_IsTracked(object)
@@ -32,7 +32,7 @@ cdef double OVERLAP_ROUND_TRIPS = 8, OVERLAP_AT_LEAST = 0.002
 
 cdef Field CLASS = MadHeader.management_class
 cdef Field STATUS = MadHeader.status
-cdef Field DIRECTED_STATUS = DirectedSmpHeader.status
+cdef Field DIRECTED_STATUS = DirectedSMPHeader.status
 cdef Field TID = MadHeader.tid
 cdef Field ATTRIBUTE = MadHeader.attribute
 cdef uint64_t DIRECTED = ManagementClass.DIRECTED_SMP

@@ -10,6 +10,7 @@ from typing import Any, Literal, SupportsIndex, get_args
 from pyumad.errors import FieldError, OptionError, UnknownNodeError
 from pyumad.fabric._model import Fabric, Failure, Node, NodeName, NodePort
 from pyumad.fabric._tally import Tally
+from pyumad.fabric._text import counted
 from pyumad.wire._pma_attributes import DATA_UNIT
 from pyumad.wire._values import GUID
 
@@ -251,5 +252,5 @@ class Counters:
         return self._places
 
     def __repr__(self) -> str:
-        partial = f", {len(self.failures)} failures" if self.failures else ""
-        return f"<Counters of {len(self)} ports{partial}>"
+        partial = f", {counted(len(self.failures), 'failure')}" if self.failures else ""
+        return f"<Counters of {counted(len(self), 'port')}{partial}>"

@@ -59,7 +59,7 @@ class DumpReader(ABC):
         line, gap = min(self.gaps)
         more = f" (and {len(self.gaps) - 1:,} more like it)" if len(self.gaps) > 1 else ""
         message = f"{self.path} is incomplete, probably cut off: on line {line}, {gap}{more}"
-        self.fabric.failures.append(Failure("cut", message))
+        self.fabric.failures.append(Failure("truncated", message))
 
 
 def set_lid(port: NodePort, lid: str | None, lmc: str | None = None) -> None:

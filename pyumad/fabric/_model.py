@@ -202,11 +202,12 @@ class Link:
         return max(a & b, default=None) if a and b else None
 
     @property
-    def degraded(self) -> bool:
-        """Whether the link is known to run narrower or slower than both ends support."""
+    def degraded(self) -> bool | None:
+        """Whether the link runs narrower or slower than both ends support. None if not known."""
         width, speed = self.best_width, self.best_speed
-        narrow = width and self.width and self.width.lanes < width.lanes
-        return bool(narrow or (speed and self.speed and self.speed < speed))
+        narrow = self.width.lanes < width.lanes if width and self.width else None
+        slow = self.speed < speed if speed and self.speed else None
+        return narrow or slow or (None if None in (narrow, slow) else False)
 
     def to_json(self) -> dict[str, Any]:
         """How reports give a link: its ends, what it runs at, and what it could run at."""
@@ -243,7 +244,14 @@ NodeName = int | str | GID | Node | NodePort
 """A LID, GUID, GID or description; or a node or port from any discovery, sweep or file."""
 
 Cause = Literal[
-    "no_answer", "deadline", "refused", "invalid", "duplicate_guid", "too_far", "no_lid", "cut"
+    "no_answer",
+    "deadline",
+    "refused",
+    "invalid",
+    "duplicate_guid",
+    "too_far",
+    "no_lid",
+    "truncated",
 ]
 """Why part of a result is missing."""
 

@@ -16,7 +16,7 @@ from pyumad.pma._client import AsyncPMAClient
 from pyumad.wire._common_attributes import ClassPortInfo
 from pyumad.wire._headers import Method
 from pyumad.wire._mad import Mad
-from pyumad.wire._pma_attributes import PmaCapability
+from pyumad.wire._pma_attributes import PMACapability
 from pyumad.wire._record import Record
 
 
@@ -87,7 +87,7 @@ class _Poll:
         self.numbers = [port.number for port in ports]
         self.lids: list[int] = []
         self.rows_at: dict[NodePort, list[int]] = {}
-        self.rows_with: dict[PmaCapability, list[int]] = {}
+        self.rows_with: dict[PMACapability, list[int]] = {}
         self.faults: dict[tuple[NodePort, str, Cause, str], dict[int, None]] = {}
         for node, group in groupby(range(len(ports)), [port.node for port in ports].__getitem__):
             rows = list(group)
@@ -135,12 +135,12 @@ class _Poll:
 
     def _on_no_info(self, end: NodePort, error: RequestError) -> None:
         if isinstance(error, UnsupportedError):  # early PMAs have the basic counters and no more
-            self._read([(end, PmaCapability(0))])
+            self._read([(end, PMACapability(0))])
         else:
             self._fault(self.rows_at[end], "reading", *explain(error))
 
-    def _read(self, agents: list[tuple[NodePort, PmaCapability]]) -> None:
-        alike: dict[PmaCapability, list[int]] = {}
+    def _read(self, agents: list[tuple[NodePort, PMACapability]]) -> None:
+        alike: dict[PMACapability, list[int]] = {}
         for end, capabilities in agents:
             alike.setdefault(capabilities, []).extend(self.rows_at[end])
         for capabilities, rows in alike.items():

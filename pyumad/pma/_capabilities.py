@@ -5,7 +5,7 @@ from functools import cache
 from pyumad.wire._common_attributes import ClassPortInfo
 from pyumad.wire._pma_attributes import (
     SELECT_BITS,
-    PmaCapability,
+    PMACapability,
     PortCounters,
     PortCountersExtended,
     PortCountersExtendedErrors,
@@ -13,38 +13,38 @@ from pyumad.wire._pma_attributes import (
 )
 
 _TOTALS = ("xmit_data", "rcv_data", "xmit_packets", "rcv_packets")
-_OPTIONAL = {"xmit_wait": PmaCapability.XMIT_WAIT, "qp1_dropped": PmaCapability.QP1_DROPPED}
+_OPTIONAL = {"xmit_wait": PMACapability.XMIT_WAIT, "qp1_dropped": PMACapability.QP1_DROPPED}
 
 Counted = dict[type[PortSelection], frozenset[str]]
 
 
-def capabilities_of(info: ClassPortInfo) -> PmaCapability:
-    return PmaCapability(info.capability_mask2 << 16 | info.capability_mask)
+def capabilities_of(info: ClassPortInfo) -> PMACapability:
+    return PMACapability(info.capability_mask2 << 16 | info.capability_mask)
 
 
 @cache
-def counted(capabilities: PmaCapability) -> Counted:
+def counted(capabilities: PMACapability) -> Counted:
     """The fields that count, in each attribute that has any. The rest read as zeros or noise."""
     absent = {name for name, needed in _OPTIONAL.items() if needed not in capabilities}
     basic = frozenset(SELECT_BITS[PortCounters]) - absent
-    if not capabilities & (PmaCapability.EXTENDED | PmaCapability.EXTENDED_TOTALS_ONLY):
+    if not capabilities & (PMACapability.EXTENDED | PMACapability.EXTENDED_TOTALS_ONLY):
         return {PortCounters: basic}
     wide = frozenset(
-        SELECT_BITS[PortCountersExtended] if PmaCapability.EXTENDED in capabilities else _TOTALS
+        SELECT_BITS[PortCountersExtended] if PMACapability.EXTENDED in capabilities else _TOTALS
     )
-    if PmaCapability.EXTENDED_ERRORS in capabilities:
+    if PMACapability.EXTENDED_ERRORS in capabilities:
         return {PortCounters: basic, PortCountersExtendedErrors: wide | basic}
     return {PortCounters: basic, PortCountersExtended: wide}
 
 
-def widest(capabilities: PmaCapability) -> Counted:
+def widest(capabilities: PMACapability) -> Counted:
     """The attributes to read, and what to take from each, to get every counter at its widest."""
     wide = dict(counted(capabilities))
     narrow = wide.pop(PortCounters).difference(*wide.values())
     return ({PortCounters: narrow} if narrow else {}) | wide
 
 
-def clearing(capabilities: PmaCapability) -> list[PortSelection]:
+def clearing(capabilities: PMACapability) -> list[PortSelection]:
     """The attributes to Set so as to clear every counter."""
     records = []
     for kind, names in counted(capabilities).items():

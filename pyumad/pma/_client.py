@@ -1,6 +1,6 @@
 """Get and Set of a node's performance attributes."""
 
-from collections.abc import Sequence
+from collections.abc import Sequence, Sized
 from typing import TypeVar
 
 from pyumad.engine._channel import Channel, only
@@ -14,7 +14,7 @@ from pyumad.transport._registration import Registration
 from pyumad.wire._common_attributes import ClassPortInfo
 from pyumad.wire._headers import MadHeader, ManagementClass, Method
 from pyumad.wire._mad import Address, Mad
-from pyumad.wire._pma_attributes import ALL_PORTS, PmaCapability
+from pyumad.wire._pma_attributes import ALL_PORTS, PMACapability
 from pyumad.wire._record import Record
 from pyumad.wire._values import PortState
 
@@ -44,7 +44,7 @@ class AsyncPMAClient:
     def __init__(self, driver: Driver) -> None:
         self._driver = driver
         self._channel = Channel(driver, Registration(ManagementClass.PMA, 1), _PmaWording())
-        self._known: dict[int, PmaCapability] = {}  # by port GUID, from one sweep to the next
+        self._known: dict[int, PMACapability] = {}  # by port GUID, from one sweep to the next
 
     async def get(self, kind: type[R], lid: int, port: int | None = None) -> R:
         """One attribute. Counters need the `port`; 255 sums a switch's, if it is capable."""
@@ -55,7 +55,7 @@ class AsyncPMAClient:
     ) -> list[R | RequestError]:
         """That attribute for each LID and port, or the error, in order."""
         _check(kind)
-        if isinstance(lids, int) or isinstance(ports, int):
+        if not isinstance(lids, Sized) or not isinstance(ports, Sized | None):
             raise OptionError("get_many takes a list of LIDs, and one of ports; for one, use get")
         if (ports is None) == ("port_select" in kind.FIELDS):
             raise OptionError(f"{kind.__name__} {'needs a' if ports is None else 'takes no'} port")
@@ -69,17 +69,17 @@ class AsyncPMAClient:
         stored: R = only(await self._channel.exchange(requests, type(record)))
         return stored
 
-    async def capabilities(self, lid: int) -> PmaCapability:
+    async def capabilities(self, lid: int) -> PMACapability:
         """Which of the optional counters the node has."""
         try:
             return capabilities_of(await self.get(ClassPortInfo, lid))
         except UnsupportedError:  # early PMAs have the basic counters and no more
-            return PmaCapability(0)
+            return PMACapability(0)
 
     async def clear(self, lid: int, port: int) -> None:
         """Set a port's counters to zero, for every program that watches them."""
         capabilities = await self.capabilities(lid)
-        if port == ALL_PORTS and PmaCapability.ALL_PORT_SELECT not in capabilities:
+        if port == ALL_PORTS and PMACapability.ALL_PORT_SELECT not in capabilities:
             raise OptionError(f"the node at LID {lid} cannot select all its ports: clear each one")
         for record in clearing(capabilities):
             await self.set(record.replace(port_select=port), lid)

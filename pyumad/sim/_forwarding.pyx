@@ -6,7 +6,7 @@ The C14 numbers are the specification's rules, as Linux's smi.c applies them.
 from pyumad.wire._view cimport Field
 
 from pyumad.sim._routing import NO_ROUTE
-from pyumad.wire import DirectedSmp, MadHeader, ManagementClass, Method, PortState
+from pyumad.wire import DirectedSMP, MadHeader, ManagementClass, Method, PortState
 from pyumad.wire._values import PERMISSIVE_LID
 
 cdef enum:
@@ -20,11 +20,11 @@ cdef int PERMISSIVE = PERMISSIVE_LID
 cdef int INIT = PortState.INIT, ARMED = PortState.ARMED, ACTIVE = PortState.ACTIVE
 cdef unsigned int DIRECTED = ManagementClass.DIRECTED_SMP, GET_RESP = Method.GET_RESP
 cdef Field CLASS = MadHeader.management_class, METHOD = MadHeader.method, STATUS = MadHeader.status
-cdef Field RETURNING = DirectedSmp.returning
-cdef Field POINTER = DirectedSmp.hop_pointer, COUNT = DirectedSmp.hop_count
-cdef Field DR_SLID = DirectedSmp.dr_slid, DR_DLID = DirectedSmp.dr_dlid
-cdef Py_ssize_t INITIAL_PATH = DirectedSmp.initial_path.offset // 8
-cdef Py_ssize_t RETURN_PATH = DirectedSmp.return_path.offset // 8
+cdef Field RETURNING = DirectedSMP.returning
+cdef Field POINTER = DirectedSMP.hop_pointer, COUNT = DirectedSMP.hop_count
+cdef Field DR_SLID = DirectedSMP.dr_slid, DR_DLID = DirectedSMP.dr_dlid
+cdef Py_ssize_t INITIAL_PATH = DirectedSMP.initial_path.offset // 8
+cdef Py_ssize_t RETURN_PATH = DirectedSMP.return_path.offset // 8
 
 
 cdef class BareNode:

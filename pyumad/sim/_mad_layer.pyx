@@ -17,7 +17,7 @@ import os
 
 from pyumad.rmpp._endpoint import Endpoint
 from pyumad.sim._frame import Frame
-from pyumad.wire import ClassPortInfo, ManagementClass, Method, RmppHeader, RmppType, VendorHeader
+from pyumad.wire import ClassPortInfo, ManagementClass, Method, RMPPHeader, RMPPType, VendorHeader
 from pyumad.wire._grh import GRH
 from pyumad.wire._headers import OUI_CLASSES, RMPP_CLASSES, data_offset
 from pyumad.wire._mad import GSI_QKEY
@@ -25,9 +25,9 @@ from pyumad.wire._values import PERMISSIVE_LID
 
 cdef int MAX_OUIS = 8
 cdef int PERMISSIVE = PERMISSIVE_LID
-cdef Py_ssize_t RMPP_HEADER_SIZE = RmppHeader.SIZE
+cdef Py_ssize_t RMPP_HEADER_SIZE = RMPPHeader.SIZE
 cdef uint64_t DIRECTED = ManagementClass.DIRECTED_SMP, CM = ManagementClass.CM
-cdef uint64_t DATA = RmppType.DATA
+cdef uint64_t DATA = RMPPType.DATA
 cdef Field CLASS = VendorHeader.management_class, TID = VendorHeader.tid
 cdef Field RMPP_TYPE = VendorHeader.rmpp_type, RESPONSE_TIME = VendorHeader.response_time
 

@@ -15,14 +15,14 @@ from pyumad.sim._network import Network
 from pyumad.sim._subnet import Lids, Subnet
 from pyumad.transport._registration import Registration
 from pyumad.wire import (
-    DirectedSmpHeader,
+    DirectedSMPHeader,
     Mad,
     MadHeader,
     ManagementClass,
     Method,
     Notice,
     PortCapability,
-    SmpHeader,
+    SMPHeader,
 )
 from pyumad.wire._headers import SMP_DATA_SIZE
 from pyumad.wire._mad import Outcome
@@ -148,11 +148,11 @@ class SubnetManager:
         """Repress a trap, or give SMInfo: the SMA keeps every other attribute to itself."""
         header = mad.header
         if header.method is not Method.TRAP:
-            mad.write(SmpHeader.SIZE, bytes(self.subnet.sm_info()).ljust(SMP_DATA_SIZE, b"\0"))
+            mad.write(SMPHeader.SIZE, bytes(self.subnet.sm_info()).ljust(SMP_DATA_SIZE, b"\0"))
         elif self._sa_in_use and header.attribute == Notice.ATTRIBUTE:
-            self.sa.reports.forward(mad.view(Notice, SmpHeader.SIZE), mad.address.lid)
+            self.sa.reports.forward(mad.view(Notice, SMPHeader.SIZE), mad.address.lid)
         if header.management_class is ManagementClass.DIRECTED_SMP:
-            mad.put(DirectedSmpHeader, returning=True)
+            mad.put(DirectedSMPHeader, returning=True)
         mad.put(MadHeader, method=header.method.response)
         return mad
 

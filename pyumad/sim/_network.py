@@ -20,7 +20,7 @@ from pyumad.wire import (
     Method,
     NodeType,
     PortState,
-    SmpHeader,
+    SMPHeader,
     Status,
 )
 from pyumad.wire._common_attributes import Notice
@@ -202,7 +202,7 @@ class Network:
         settings = port.settings
         mad = Mad()
         mad.put(
-            SmpHeader,
+            SMPHeader,
             base_version=1,
             management_class=ManagementClass.SMP,
             class_version=1,
@@ -211,7 +211,7 @@ class Network:
             attribute=Notice.ATTRIBUTE,
             m_key=settings.m_key,
         )
-        mad.write(SmpHeader.SIZE, bytes(notice)[:SMP_DATA_SIZE])
+        mad.write(SMPHeader.SIZE, bytes(notice)[:SMP_DATA_SIZE])
         if port.node.plugged and not port.node.dead:
             frame = Frame(mad, port.lid, settings.sm_lid, SMI_QP, SMI_QP, settings.sm_sl, qkey=0)
             self.transmit(port, frame)

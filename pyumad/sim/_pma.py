@@ -19,20 +19,20 @@ from pyumad.wire._headers import MAD_SIZE, data_offset
 from pyumad.wire._pma_attributes import (
     ALL_PORTS,
     SELECT_BITS,
-    PmaCapability,
+    PMACapability,
 )
 
 _OFFSET = data_offset(ManagementClass.PMA)
 _WORDS_PER_MAD = 72  # from the LRH to the ICRC
-_ADAPTER = PmaCapability.EXTENDED | PmaCapability.XMIT_WAIT
-_SWITCH = _ADAPTER | PmaCapability.ALL_PORT_SELECT
+_ADAPTER = PMACapability.EXTENDED | PMACapability.XMIT_WAIT
+_SWITCH = _ADAPTER | PMACapability.ALL_PORT_SELECT
 
 
 class PerformanceAgent:
     def __init__(self, network: Network) -> None:
         self._network = network
         self._offsets: dict[tuple[Port, int], dict[str, int]] = {}
-        self.capabilities: dict[Node, PmaCapability] = {}  # of the nodes that are unusual
+        self.capabilities: dict[Node, PMACapability] = {}  # of the nodes that are unusual
 
     def set(self, port: Port, values: Mapping[str, int]) -> None:
         """Set counters by the names that a sweep gives them. Narrow fields show their ceiling."""
@@ -78,7 +78,7 @@ class PerformanceAgent:
 
         request: Any = frame.mad.view(kind, _OFFSET)
         number = request.port_select
-        if number == ALL_PORTS and PmaCapability.ALL_PORT_SELECT in capabilities:
+        if number == ALL_PORTS and PMACapability.ALL_PORT_SELECT in capabilities:
             ports = list(node.ports.values())
         elif number in node.ports and (node.is_switch or number == entry.number):
             ports = [node.ports[number]]

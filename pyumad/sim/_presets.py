@@ -129,6 +129,6 @@ def blueprint(spec: Spec) -> Blueprint:
         )
     loaded = fabric.load(spec)
     for failure in loaded.failures:
-        if failure.cause == "cut":
+        if failure.cause == "truncated":
             raise TopologyFileError(os.fspath(spec), None, failure.message)
     return Blueprint(loaded)

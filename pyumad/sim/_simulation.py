@@ -22,7 +22,7 @@ from pyumad.sim._presets import Spec, blueprint
 from pyumad.sim._sma import SubnetAgent
 from pyumad.sim._umad import SimulatedUmad
 from pyumad.transport._base import Transport
-from pyumad.wire import GID, ManagementClass, Method, NodeType, PmaCapability
+from pyumad.wire import GID, ManagementClass, Method, NodeType, PMACapability
 from pyumad.wire._headers import SMP_CLASSES
 from pyumad.wire._names import addresses
 
@@ -143,11 +143,11 @@ class Simulation:
         with self._clock.lock:
             self._pma.set(self._nodes.physical_port(node, port), values)
 
-    def set_pma_capabilities(self, node: NodeName, capabilities: PmaCapability) -> None:
+    def set_pma_capabilities(self, node: NodeName, capabilities: PMACapability) -> None:
         """Choose which optional counters a node has."""
-        if not isinstance(capabilities, PmaCapability):
+        if not isinstance(capabilities, PMACapability):
             raise OptionError(
-                f"give flags of PmaCapability, such as EXTENDED, not {capabilities!r}"
+                f"give flags of PMACapability, such as EXTENDED, not {capabilities!r}"
             )
         with self._clock.lock:
             self._pma.capabilities[self._nodes.lookup(node).node] = capabilities

@@ -10,7 +10,7 @@ from pyumad.sim._frame import Frame
 from pyumad.sim._hardware import PKEY_CAPACITY, Port, Switch
 from pyumad.sim._network import Network, count_violation
 from pyumad.sim._traps import bad_m_key
-from pyumad.wire import GUID, Method, PhysicalState, PortState, Record, SmpHeader, Status
+from pyumad.wire import GUID, Method, PhysicalState, PortState, Record, SMPHeader, Status
 from pyumad.wire._headers import SMP_DATA_SIZE
 from pyumad.wire._port_info import MlnxExtPortInfo, PortInfo
 from pyumad.wire._smp_attributes import (
@@ -96,7 +96,7 @@ class SubnetAgent:
 
     def __call__(self, entry: Port, frame: Frame) -> bool:
         mad = frame.mad
-        header = mad.view(SmpHeader)
+        header = mad.view(SMPHeader)
         method = header.method
         if method is not _GET and method is not _SET:
             return method is _TRAP_REPRESS
@@ -117,14 +117,14 @@ class SubnetAgent:
             if attribute not in self._handlers:
                 raise _Refusal(_UNSUPPORTED)
             kind, handler = self._handlers[attribute]
-            new = kind.view(bytes(mad), SmpHeader.SIZE) if method is _SET else None
+            new = kind.view(bytes(mad), SMPHeader.SIZE) if method is _SET else None
             value = handler(entry, header.modifier, new)
         except _Refusal as refusal:
             self._network.answer(entry, frame, refusal.status)
             return True
         if not keyed and kind is PortInfo and settings.m_key_protection:
             value = value.replace(m_key=0)
-        mad.write(SmpHeader.SIZE, bytes(value).ljust(SMP_DATA_SIZE, b"\0"))
+        mad.write(SMPHeader.SIZE, bytes(value).ljust(SMP_DATA_SIZE, b"\0"))
         self._network.answer(entry, frame)
         if method is _SET and port.host:
             port.host.changed(reregister=isinstance(value, PortInfo) and value.client_reregister)

@@ -2,7 +2,7 @@
 
 from pyumad.sim._frame import Frame
 from pyumad.sim._hardware import Port
-from pyumad.wire import DirectedSmp, ManagementClass, Record
+from pyumad.wire import DirectedSMP, ManagementClass, Record
 from pyumad.wire._common_attributes import Notice, NoticeType
 from pyumad.wire._traps import AboutSwitch, BadMKey, LocalChanges, Trap
 
@@ -21,7 +21,7 @@ def capabilities_changed(port: Port) -> Notice:
 
 
 def bad_m_key(port: Port, offender: Frame) -> Notice:
-    smp = offender.mad.view(DirectedSmp)
+    smp = offender.mad.view(DirectedSMP)
     directed = smp.management_class is ManagementClass.DIRECTED_SMP
     details = BadMKey(
         lid=offender.slid,

@@ -15,7 +15,7 @@ from pyumad.smp._m_keys import MKeys
 from pyumad.smp._requests import build
 from pyumad.smp._route import DirectedRoute
 from pyumad.transport._registration import Registration
-from pyumad.wire import DirectedSmp, Mad, ManagementClass, Method, Record, SmpHeader
+from pyumad.wire import DirectedSMP, Mad, ManagementClass, Method, Record, SMPHeader
 from pyumad.wire._headers import SMP_DATA_SIZE
 
 if TYPE_CHECKING:
@@ -33,7 +33,7 @@ class _SmpWording(Wording):
     def peer(self, request: Mad) -> str:
         if request.header.management_class == ManagementClass.SMP:
             return str(request.address)
-        smp = request.view(DirectedSmp)
+        smp = request.view(DirectedSMP)
         return f"route {','.join(map(str, smp.initial_path[: smp.hop_count + 1]))}"
 
     def silence(self, request: Mad) -> str:
@@ -54,7 +54,7 @@ class _SmpWording(Wording):
             type(error) is NoAnswerError
             and header.management_class == ManagementClass.DIRECTED_SMP
             and header.method == Method.GET  # `set` follows a Set's silence up with a Get
-            and not request.view(DirectedSmp).hop_count
+            and not request.view(DirectedSMP).hop_count
         ):
             return MKeyError(f"this port's own node ignores SMPs: {WRONG_KEY}", request=request)
         return error
@@ -128,11 +128,11 @@ class AsyncSMPClient:
         (request,), directed = self._build(
             Method.SET, type(record), (destination,), modifier, m_key
         )
-        request.write(SmpHeader.SIZE, record)
+        request.write(SMPHeader.SIZE, record)
         try:
             stored: R = only(await self._exchange(directed, m_key)([request], type(record)))
         except NoAnswerError:
-            if not await self._rejects(destination, request.view(SmpHeader).m_key):
+            if not await self._rejects(destination, request.view(SMPHeader).m_key):
                 raise
             subject = _SmpWording().subject(request, type(record))
             raise MKeyError(

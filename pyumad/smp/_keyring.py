@@ -19,13 +19,13 @@ from pyumad.smp._m_keys import MKeys, Neighbors
 from pyumad.smp._requests import build
 from pyumad.smp._route import DirectedRoute
 from pyumad.transport._registration import Registration
-from pyumad.wire import DirectedSmp, Mad, ManagementClass, Method, NodeInfo, Record, SmpHeader
+from pyumad.wire import DirectedSMP, Mad, ManagementClass, Method, NodeInfo, Record, SMPHeader
 from pyumad.wire._mad import Outcome
 
 MOST_GUESSES = 8
 _SA_LIFETIME = 60  # seconds
 _LMCS = range(8)
-_KEY_OFFSET = SmpHeader.field("m_key").offset // 8
+_KEY_OFFSET = SMPHeader.field("m_key").offset // 8
 
 Target = int | DirectedRoute
 SATable = Callable[[type[Any]], Awaitable[Iterable[Any]]]
@@ -138,5 +138,5 @@ class KeyedChannel(Channel):
 def _target(request: Mad) -> Target:
     if request.header.management_class == ManagementClass.SMP:
         return request.address.lid
-    smp = request.view(DirectedSmp)
+    smp = request.view(DirectedSMP)
     return DirectedRoute(smp.initial_path[1 : smp.hop_count + 1])

@@ -8,19 +8,19 @@ from pyumad.wire._mad cimport MAD_SIZE, Mad, new_mad
 from pyumad.wire._view cimport Field
 
 from pyumad.errors import OptionError
-from pyumad.wire._headers import DirectedSmp, MadHeader, ManagementClass, SmpHeader
+from pyumad.wire._headers import DirectedSMP, MadHeader, ManagementClass, SMPHeader
 from pyumad.wire._values import MAX_UNICAST_LID, PERMISSIVE_LID
 
 cdef Field METHOD = MadHeader.method
 cdef Field ATTRIBUTE = MadHeader.attribute
 cdef Field MODIFIER = MadHeader.modifier
-cdef Field M_KEY = SmpHeader.m_key
-cdef Field HOP_COUNT = DirectedSmp.hop_count
-cdef Field INITIAL_PATH = DirectedSmp.initial_path
+cdef Field M_KEY = SMPHeader.m_key
+cdef Field HOP_COUNT = DirectedSMP.hop_count
+cdef Field INITIAL_PATH = DirectedSMP.initial_path
 
-cdef bytes BY_LID = bytes(SmpHeader(management_class=ManagementClass.SMP, class_version=1))
+cdef bytes BY_LID = bytes(SMPHeader(management_class=ManagementClass.SMP, class_version=1))
 cdef bytes BY_ROUTE = bytes(
-    DirectedSmp(management_class=ManagementClass.DIRECTED_SMP, class_version=1)
+    DirectedSMP(management_class=ManagementClass.DIRECTED_SMP, class_version=1)
 )
 
 

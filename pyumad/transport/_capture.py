@@ -13,7 +13,7 @@ from pyumad.transport._local_port import DEFAULT_PKEY, LocalPort
 from pyumad.transport._open import with_rmpp
 from pyumad.transport._pcap import Packet, PcapWriter
 from pyumad.transport._registration import Registration, RmppMode
-from pyumad.wire import GID, Mad, MadHeader, RmppHeader, RmppType
+from pyumad.wire import GID, Mad, MadHeader, RMPPHeader, RMPPType
 from pyumad.wire._grh import GRH
 from pyumad.wire._headers import MAD_SIZE, SMP_CLASSES, data_offset
 from pyumad.wire._mad import GSI_QKEY, Outcome
@@ -165,7 +165,7 @@ def _segments(message: Mad) -> Iterator[Mad]:
     start = data_offset(message.header.management_class)
     content = memoryview(message)
     headers, data = content[:start], content[start:]
-    room, class_header = MAD_SIZE - start, start - RmppHeader.SIZE
+    room, class_header = MAD_SIZE - start, start - RMPPHeader.SIZE
     count = max(1, -(-len(data) // room))
     for number in range(1, count + 1):
         share = data[(number - 1) * room :][:room]
@@ -176,9 +176,9 @@ def _segments(message: Mad) -> Iterator[Mad]:
         segment = Mad(headers)
         segment.write(start, share)
         segment.put(
-            RmppHeader,
+            RMPPHeader,
             rmpp_version=1,
-            rmpp_type=RmppType.DATA,
+            rmpp_type=RMPPType.DATA,
             rmpp_status=0,
             first=number == 1,
             last=number == count,

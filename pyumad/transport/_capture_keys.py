@@ -11,7 +11,7 @@ from pyumad.wire import (
     ServiceRecord,
     SMInfo,
     SMInfoRecord,
-    SmpHeader,
+    SMPHeader,
 )
 from pyumad.wire._headers import MAD_SIZE, SMP_CLASSES, data_offset
 from pyumad.wire._record import bits
@@ -40,7 +40,7 @@ _KEYED_LIKE_SMPS = (
     _MELLANOX_VENDOR_CLASS,
 )
 _HEADER_KEYS: dict[int, range] = {
-    **dict.fromkeys(_KEYED_LIKE_SMPS, _key(SmpHeader)),
+    **dict.fromkeys(_KEYED_LIKE_SMPS, _key(SMPHeader)),
     ManagementClass.SA: _key(SAHeader),
 }
 _SMP_KEYS = {kind.ATTRIBUTE: _key(kind) for kind in (PortInfo, SMInfo)}

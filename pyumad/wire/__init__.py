@@ -4,16 +4,16 @@ from typing import TYPE_CHECKING
 
 from pyumad._lazy import lazy_exports
 from pyumad.wire._headers import (
-    DirectedSmp,
-    DirectedSmpHeader,
+    DirectedSMP,
+    DirectedSMPHeader,
     MadHeader,
     ManagementClass,
     Method,
-    RmppHeader,
-    RmppType,
+    RMPPHeader,
+    RMPPType,
     SAHeader,
     SAStatus,
-    SmpHeader,
+    SMPHeader,
     Status,
     VendorHeader,
 )
@@ -29,7 +29,7 @@ if TYPE_CHECKING:
     from pyumad.wire._common_attributes import ClassPortInfo, InformInfo, Notice, NoticeType
     from pyumad.wire._link import LinkSpeed, LinkWidth
     from pyumad.wire._pma_attributes import (
-        PmaCapability,
+        PMACapability,
         PortCounters,
         PortCountersExtended,
         PortCountersExtendedErrors,
@@ -80,7 +80,7 @@ else:
         "_common_attributes": "ClassPortInfo InformInfo Notice NoticeType",
         "_link": "LinkSpeed LinkWidth",
         "_pma_attributes": """
-            PmaCapability PortCounters PortCountersExtended PortCountersExtendedErrors
+            PMACapability PortCounters PortCountersExtended PortCountersExtendedErrors
             PortFlowCtlCounters PortOpRcvCounters PortRcvErrorDetails PortVLXmitWaitCounters
             PortXmitDiscardDetails
         """,
@@ -109,8 +109,8 @@ __all__ = [
     "ClassPortInfo",
     "Code",
     "Column",
-    "DirectedSmp",
-    "DirectedSmpHeader",
+    "DirectedSMP",
+    "DirectedSMPHeader",
     "Field",
     "Flags",
     "GUIDInfo",
@@ -143,9 +143,9 @@ __all__ = [
     "NoticeType",
     "PKeyTable",
     "PKeyTableRecord",
+    "PMACapability",
     "PathRecord",
     "PhysicalState",
-    "PmaCapability",
     "PortCapability",
     "PortCapability2",
     "PortCounters",
@@ -159,21 +159,21 @@ __all__ = [
     "PortState",
     "PortVLXmitWaitCounters",
     "PortXmitDiscardDetails",
+    "RMPPHeader",
+    "RMPPType",
     "Rate",
     "Record",
-    "RmppHeader",
-    "RmppType",
     "SAHeader",
     "SAStatus",
     "SL2VLTable",
     "SL2VLTableRecord",
     "SMInfo",
     "SMInfoRecord",
+    "SMPHeader",
     "SMState",
     "Selection",
     "Selector",
     "ServiceRecord",
-    "SmpHeader",
     "Status",
     "SwitchInfo",
     "SwitchInfoRecord",

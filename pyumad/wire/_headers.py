@@ -86,7 +86,7 @@ class SAStatus(Code):
     PRIORITY_SUGGESTED = 0x0800
 
 
-class RmppType(Code):
+class RMPPType(Code):
     """The kinds of RMPP packet."""
 
     NONE = 0
@@ -126,11 +126,11 @@ class MadHeader(_Opening, _Status, _Transaction):
     """The 24 bytes that every MAD starts with."""
 
 
-class RmppHeader(MadHeader):
+class RMPPHeader(MadHeader):
     """The headers of a class that has RMPP. The RMPP part counts only while `active` is set."""
 
     rmpp_version: int = bits(8)
-    rmpp_type: RmppType = bits(8)
+    rmpp_type: RMPPType = bits(8)
     response_time: int = bits(5)
     last: bool = bits(1)
     first: bool = bits(1)
@@ -140,7 +140,7 @@ class RmppHeader(MadHeader):
     length_or_window: int = bits(32)  # PayloadLength in DATA, NewWindowLast in an ACK
 
 
-class SAHeader(RmppHeader):
+class SAHeader(RMPPHeader):
     """The headers of the SA class."""
 
     sm_key: Key = bits(64)
@@ -149,21 +149,21 @@ class SAHeader(RmppHeader):
     component_mask: Hex = bits(64)
 
 
-class VendorHeader(RmppHeader):
+class VendorHeader(RMPPHeader):
     """The headers of classes 0x30 to 0x4F."""
 
     _1 = reserved(8)
     oui: Hex = bits(24)
 
 
-class SmpHeader(MadHeader):
+class SMPHeader(MadHeader):
     """The headers of a LID-routed SMP."""
 
     m_key: Key = bits(64)
     _1 = reserved(256)
 
 
-class DirectedSmpHeader(_Opening, _DirectedStatus, _Transaction):
+class DirectedSMPHeader(_Opening, _DirectedStatus, _Transaction):
     """The headers of a directed-route SMP."""
 
     m_key: Key = bits(64)
@@ -172,7 +172,7 @@ class DirectedSmpHeader(_Opening, _DirectedStatus, _Transaction):
     _1 = reserved(224)
 
 
-class DirectedSmp(DirectedSmpHeader):
+class DirectedSMP(DirectedSMPHeader):
     """A whole directed-route SMP. Entry 0 of each path is unused."""
 
     data: bytes = bits(SMP_DATA_SIZE * 8)
@@ -182,8 +182,8 @@ class DirectedSmp(DirectedSmpHeader):
 
 _CLASS_DATA_OFFSET = 64  # after a class header that is reserved, or that only its class can read
 _DATA_OFFSETS: dict[int, int] = {
-    ManagementClass.SMP: SmpHeader.SIZE,
-    ManagementClass.DIRECTED_SMP: DirectedSmpHeader.SIZE,
+    ManagementClass.SMP: SMPHeader.SIZE,
+    ManagementClass.DIRECTED_SMP: DirectedSMPHeader.SIZE,
     ManagementClass.SA: SAHeader.SIZE,
     ManagementClass.PMA: _CLASS_DATA_OFFSET,
     ManagementClass.BASEBOARD: _CLASS_DATA_OFFSET,

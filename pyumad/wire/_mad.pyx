@@ -11,7 +11,7 @@ from pyumad.wire._view cimport Field, fit, new_view, write_fields
 from functools import partial
 
 from pyumad.errors import MalformedError, OptionError
-from pyumad.wire._headers import RMPP_CLASSES, MadHeader, ManagementClass, Method, RmppHeader
+from pyumad.wire._headers import RMPP_CLASSES, MadHeader, ManagementClass, Method, RMPPHeader
 from pyumad.wire._values import GID
 
 GSI_QKEY = 0x80010000
@@ -19,8 +19,8 @@ GSI_QKEY = 0x80010000
 cdef Field CLASS = MadHeader.management_class
 cdef Field METHOD = MadHeader.method
 cdef Field MODIFIER = MadHeader.modifier
-cdef Field ACTIVE = RmppHeader.active
-cdef Py_ssize_t RMPP_HEADER_SIZE = RmppHeader.SIZE
+cdef Field ACTIVE = RMPPHeader.active
+cdef Py_ssize_t RMPP_HEADER_SIZE = RMPPHeader.SIZE
 cdef uint64_t TRAP_REPRESS = Method.TRAP_REPRESS
 cdef uint64_t BASEBOARD = ManagementClass.BASEBOARD
 cdef bytes HAS_RMPP = bytes([number in RMPP_CLASSES for number in range(256)])

@@ -12,7 +12,7 @@ ALL_PORTS = 0xFF
 DATA_UNIT = 4  # bytes per count of xmit_data and rcv_data, whatever the link's width
 
 
-class PmaCapability(Flags):
+class PMACapability(Flags):
     """The PMA's ClassPortInfo: `capability_mask`, with `capability_mask2` above it."""
 
     ALL_PORT_SELECT = 1 << 8

@@ -8,7 +8,7 @@ import pytest
 
 from pyumad import wire
 from pyumad.transport._pcap import Packet, PcapWriter
-from pyumad.wire import Mad, MadHeader, RmppHeader, _cm_messages
+from pyumad.wire import Mad, MadHeader, RMPPHeader, _cm_messages
 from pyumad.wire._codecs import Text
 from pyumad.wire._headers import data_offset
 from tests.capture import tshark_names as names
@@ -19,8 +19,8 @@ ROUNDS = 16  # so that one-bit fields, too, differ from their neighbours in some
 
 # Class, header, tshark's names in the header, attributes.
 CLASSES = {
-    "smp": (0x01, wire.SmpHeader, names.STATUS | names.SMP, names.SMP_ATTRIBUTES),
-    "directed": (0x81, wire.DirectedSmp, names.DIRECTED, names.SMP_ATTRIBUTES),
+    "smp": (0x01, wire.SMPHeader, names.STATUS | names.SMP, names.SMP_ATTRIBUTES),
+    "directed": (0x81, wire.DirectedSMP, names.DIRECTED, names.SMP_ATTRIBUTES),
     "sa": (0x03, wire.SAHeader, names.STATUS | names.RMPP | names.SA, names.SA_ATTRIBUTES),
     "pma": (0x04, MadHeader, names.STATUS, names.PMA_ATTRIBUTES),
     "cm": (0x07, MadHeader, names.STATUS, names.CM_ATTRIBUTES),
@@ -48,8 +48,8 @@ def random_mad(rng, number, kind):
     method = 0x03 if number == 0x07 else 0x81
     mad.put(MadHeader, management_class=number, method=method, attribute=kind.ATTRIBUTE)
     if number in (0x03, 0x30):
-        mad.put(RmppHeader, rmpp_type=1, active=True, first=True, last=True)
-        mad.put(RmppHeader, segment=1, length_or_window=220)
+        mad.put(RMPPHeader, rmpp_type=1, active=True, first=True, last=True)
+        mad.put(RMPPHeader, segment=1, length_or_window=220)
     for name, field in kind.FIELDS.items():
         if isinstance(field._codec, Text):
             mad.put(kind, start, **{name: "".join(rng.choices(string.ascii_letters, k=64))})

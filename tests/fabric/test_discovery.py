@@ -7,7 +7,7 @@ import pyumad
 from pyumad.errors import NoAnswerError, PortDownError
 from pyumad.fabric import _discovery, dumps, fat_tree, load, save
 from pyumad.sim import Simulation
-from pyumad.wire import DirectedSmp, LinkSpeed, LinkWidth, Method, NodeInfo, PortInfo, Status
+from pyumad.wire import DirectedSMP, LinkSpeed, LinkWidth, Method, NodeInfo, PortInfo, Status
 from tests.fabric.shapes import MIXED, REAL, build, cables, hostile, lids, nodes, shape
 
 
@@ -26,7 +26,7 @@ def smps(kind, route, *, answers, modifier=0):
     """Chooses the frames that go down one route, or come back up it."""
 
     def chosen(frame):
-        smp = frame.mad.view(DirectedSmp)
+        smp = frame.mad.view(DirectedSMP)
         path = ",".join(map(str, smp.initial_path[: smp.hop_count + 1]))
         found = smp.attribute, path, smp.returning, smp.modifier
         return found == (kind.ATTRIBUTE, route, answers, modifier)
@@ -149,7 +149,7 @@ def test_a_slow_switch_gets_the_whole_timeout_and_is_then_explored():
     sim = Simulation(fabric, sm=False)
     sim.faults.delay(
         0.7,
-        lambda frame: frame.mad.view(DirectedSmp).hop_count == 2 and frame.mad.is_response(),
+        lambda frame: frame.mad.view(DirectedSMP).hop_count == 2 and frame.mad.is_response(),
         count=None,
     )
     assert_found(discover(sim), fabric)
@@ -167,7 +167,7 @@ def test_a_port_that_refuses_is_a_failure_that_hides_only_what_it_must(number):
     sim = Simulation(build("h1:1 s:1", "h2:1 s:2", "h3:1 s:3"), sm=False)
     sim.faults.corrupt(
         smps(PortInfo, "0,1", answers=True, modifier=number),
-        change=lambda mad: mad.put(DirectedSmp, status=Status.INVALID_VALUE),
+        change=lambda mad: mad.put(DirectedSMP, status=Status.INVALID_VALUE),
     )
     found = discover(sim)
     assert [(f.cause, str(f.route), f.port) for f in found.failures] == [("refused", "0,1", number)]
@@ -191,7 +191,7 @@ def test_an_impossible_node_is_a_failure(lie):
 def test_corrupted_answers_never_break_discovery(seed, tmp_path):
     sim, chance = Simulation(MIXED, sm=False), random.Random(seed)
     sim.faults.corrupt(
-        lambda frame: frame.mad.is_response() and frame.mad.view(DirectedSmp).hop_count,
+        lambda frame: frame.mad.is_response() and frame.mad.view(DirectedSMP).hop_count,
         count=None,
         change=lambda mad: mad.write(64 + chance.randrange(64), chance.randbytes(1)),
     )

@@ -169,7 +169,7 @@ def test_a_cut_dump_gives_what_it_holds_and_says_so(saved, tail):
     text = SAMPLES["dump"]
     fabric = load(saved(text[: text.index('b0"[1](2')] + tail))
     (failure,) = fabric.failures
-    assert failure.cause == "cut"
+    assert failure.cause == "truncated"
     assert re.search("incomplete.*line 11.*alpha mlx5_0", failure.message)
     assert (len(fabric.nodes), len(fabric.links), fabric.node("gateway").lid) == (4, 5, 30)
 

@@ -180,15 +180,17 @@ def test_building_with_the_wrong_things_says_what_to_give():
 
 def test_a_link_is_degraded_only_below_what_both_ends_support():
     (link,) = build("h1:1 s:1 X4 EDR").links
-    assert not link.degraded
+    assert link.degraded is None
     link.a.supported_speeds = frozenset({LinkSpeed.EDR, LinkSpeed.HDR})
     link.b.supported_speeds = frozenset({LinkSpeed.EDR, LinkSpeed.NDR})
-    assert not link.degraded
+    assert link.degraded is None  # its widths are still unknown
     link.b.supported_speeds |= {LinkSpeed.HDR}
     assert link.degraded
     link.speed, link.width = LinkSpeed.HDR, LinkWidth.X2
     link.a.supported_widths = link.b.supported_widths = LinkWidth.X2 | LinkWidth.X4
     assert link.degraded
+    link.width = LinkWidth.X4
+    assert link.degraded is False
 
 
 def test_648_hosts_make_the_classic_two_level_tree():

@@ -77,8 +77,9 @@ def test_opensm_brings_the_whole_tree_up_without_an_error(opensm, from_opensm):
 @pytest.mark.parametrize("table", TABLES)
 def test_our_table_equals_saquerys(tree, opensm, expected, table, rmpp, read):
     records = read(tree.ca("host40"), table, rmpp=rmpp, timeout=TIMEOUT)
+    asked = {"options": 0x80} if table == "ports" else {}  # extended speeds, unlike saquery
     for record, shown in zip(records, expected[table], strict=True):
-        assert {field: getattr(record, field) for field in shown} == shown
+        assert {field: getattr(record, field) for field in shown} == shown | asked
     assert opensm.errors == []
 
 

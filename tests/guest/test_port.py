@@ -32,8 +32,8 @@ def stall_tables(fabric):
     stalled = set()
 
     def is_late_segment(frame):
-        header = frame.mad.view(wire.RmppHeader)
-        late = header.rmpp_type is wire.RmppType.DATA and header.segment > 2
+        header = frame.mad.view(wire.RMPPHeader)
+        late = header.rmpp_type is wire.RMPPType.DATA and header.segment > 2
         if late:
             stalled.add(header.tid)
         return late

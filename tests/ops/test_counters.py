@@ -13,11 +13,11 @@ import pyumad
 from pyumad.errors import FieldError, OptionError, PortDownError, UnknownNodeError
 from pyumad.fabric import dumps, fat_tree
 from pyumad.sim import Simulation
-from pyumad.wire import ClassPortInfo, MadHeader, Method, PmaCapability, PortCounters, Status
+from pyumad.wire import ClassPortInfo, MadHeader, Method, PMACapability, PortCounters, Status
 from tests.fabric.shapes import HOSTILE_NAMES, MIXED, hostile
 from tests.pma.labels import ERRORS
 
-Can = PmaCapability
+Can = PMACapability
 
 
 @pytest.fixture

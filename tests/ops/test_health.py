@@ -21,7 +21,7 @@ from pyumad.fabric import (
     load_counters,
     save,
 )
-from pyumad.wire import PmaCapability
+from pyumad.wire import PMACapability
 from tests.rigs import cli
 from tests.rigs.capped import capped
 
@@ -45,7 +45,7 @@ def found(result):
 
 
 def test_saved_counters_load_as_they_were(sim, port, saved):
-    sim.set_pma_capabilities("gpu2", PmaCapability(0))
+    sim.set_pma_capabilities("gpu2", PMACapability(0))
     sim.set_counters("gpu2", symbol_errors=0xFFFF, xmit_bytes=4000)
     sim.set_counters("leaf1", 2, rcv_errors=5, rcv_bytes=4 * ((1 << 64) - 1))
     sim.kill("gpu4")
@@ -93,7 +93,7 @@ def test_errors_stands_for_the_counters_not_named_and_traffic_counts_only_if_nam
 
 
 def test_a_reset_counts_from_zero_and_saturation_is_always_a_finding(sim, port):
-    sim.set_pma_capabilities("gpu3", PmaCapability(0))
+    sim.set_pma_capabilities("gpu3", PMACapability(0))
     sim.set_counters("gpu1", symbol_errors=900)
     sim.set_counters("gpu2", symbol_errors=900)
     sim.set_counters("gpu3", link_downed=255)

@@ -13,7 +13,7 @@ from pyumad import errors
 from pyumad.fabric import TopologyFileError, load_m_keys
 from pyumad.sim import Simulation
 from pyumad.smp import MKeys
-from pyumad.wire import Method, NodeDescription, PortInfo, SmpHeader
+from pyumad.wire import Method, NodeDescription, PortInfo, SMPHeader
 from tests.ops.fabrics import lock, path
 from tests.rigs import served
 from tests.rigs.capped import capped
@@ -52,7 +52,7 @@ def test_with_an_sa_every_port_gets_its_own_key_and_no_other(sim, level):
         use_everything(sim, keys)
     assert violations(sim, keys) == 0
     to_storage2 = [f.mad for f in frames if f.dlid == 7 and f.destination_qpn == 0]
-    assert {mad.view(SmpHeader).m_key for mad in to_storage2} == {M_KEY ^ 0x10000D}
+    assert {mad.view(SMPHeader).m_key for mad in to_storage2} == {M_KEY ^ 0x10000D}
 
 
 def test_with_no_sm_the_neighbors_tell_whose_key_a_route_needs(sim, port):
@@ -88,7 +88,7 @@ def test_with_neither_many_keys_are_not_tried_on_strangers(sim):
     with pyumad.open(sim=sim, m_key=keys) as port, sim.tap(frames.append):
         assert [str(failure.route) for failure in port.discover().failures] == ["0,1"]
     gets = [f.mad for f in frames if f.destination_qpn == 0 and f.mad.header.method == Method.GET]
-    sent = {mad.view(SmpHeader).m_key for mad in gets}
+    sent = {mad.view(SMPHeader).m_key for mad in gets}
     assert sent <= {0, keys[0x100001]}
 
 

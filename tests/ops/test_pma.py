@@ -8,7 +8,7 @@ from pyumad.errors import (
     OptionError,
     UnsupportedError,
 )
-from pyumad.wire import ClassPortInfo, PmaCapability, PortCounters, PortCountersExtended, SwitchInfo
+from pyumad.wire import ClassPortInfo, PMACapability, PortCounters, PortCountersExtended, SwitchInfo
 
 
 def test_a_set_clears_only_the_selected_counters(sim, port):
@@ -33,13 +33,13 @@ def test_port_255_sums_a_switch(sim, port):
     lid = port.sa.node("leaf2").lid
     sim.set_counters("leaf2", 1, xmit_discards=3)
     sim.set_counters("leaf2", 2, xmit_discards=4)
-    assert PmaCapability.ALL_PORT_SELECT in port.pma.capabilities(lid)
+    assert PMACapability.ALL_PORT_SELECT in port.pma.capabilities(lid)
     assert port.pma.get(PortCounters, lid, 255).xmit_discards == 7
 
 
 def test_clearing_all_ports_is_refused_where_they_cannot_be_selected(sim, port):
     sim.set_counters("leaf2", 3, rcv_errors=4)
-    sim.set_pma_capabilities("leaf2", PmaCapability(0))
+    sim.set_pma_capabilities("leaf2", PMACapability(0))
     with pytest.raises(OptionError, match="cannot select all its ports"):
         port.pma.clear(12, 255)
     assert port.pma.get(PortCounters, 12, 3).rcv_errors == 4
@@ -60,7 +60,7 @@ def test_a_flap_counts_as_link_downed(sim, port):
 
 def test_each_failure_has_its_own_error(sim, port):
     lid = port.sa.node("gpu1").lid
-    sim.set_pma_capabilities("gpu1", PmaCapability(0))
+    sim.set_pma_capabilities("gpu1", PMACapability(0))
     with pytest.raises(UnsupportedError):
         port.pma.get(PortCountersExtended, lid, 1)
     with pytest.raises(InvalidValueError):

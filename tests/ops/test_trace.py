@@ -38,7 +38,9 @@ def test_a_trace_names_each_node_and_port(sim, port, with_sm, source, destinatio
 
 
 def test_with_one_node_the_trace_starts_here(port, run):
-    hops = port.trace(None, "gpu2")
+    with pytest.raises(errors.OptionError, match=r"trace\(destination="):
+        port.trace("gpu2")
+    hops = port.trace(destination="gpu2")
     assert path(hops) == "login:1 1:leaf1:3 1:gpu2"
     assert run("trace", "gpu2", "--json").json == [hop.to_json() for hop in hops]
 

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from pyumad.pma._capabilities import capabilities_of, clearing, widest
-from pyumad.wire import ClassPortInfo, PmaCapability, PortCounters, PortCountersExtended
+from pyumad.wire import ClassPortInfo, PMACapability, PortCounters, PortCountersExtended
 from pyumad.wire._pma_attributes import PMA_ATTRIBUTES, SELECT_BITS, PortCountersExtendedErrors
 from tests.pma.labels import LABELS
 from tests.rigs.ibsim import fields
@@ -79,5 +79,5 @@ def test_recorded_capabilities_choose_the_masks_that_opensm_clears_with():
 
 def test_extended_errors_need_one_attribute_only():
     capabilities = capabilities_of(ClassPortInfo(capability_mask=0x1200, capability_mask2=2))
-    assert PmaCapability.EXTENDED_ERRORS in capabilities
+    assert PMACapability.EXTENDED_ERRORS in capabilities
     assert list(widest(capabilities)) == [PortCountersExtendedErrors]

@@ -57,7 +57,7 @@ def test_a_table_arrives_whole_in_real_segments(rmpp):
         nodes = port.sa.nodes()
     assert len(set(nodes.column("node_guid"))) == 648 + 36 + 18
     headers = [frame.mad.view(SAHeader) for frame in frames]
-    segments = [header.segment for header in headers if header.rmpp_type == wire.RmppType.DATA]
+    segments = [header.segment for header in headers if header.rmpp_type == wire.RMPPType.DATA]
     assert segments == list(range(1, 395))  # 702 records of 112 bytes, 200 bytes to a segment
 
 

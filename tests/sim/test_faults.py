@@ -238,7 +238,7 @@ def test_a_users_own_attribute_can_be_chosen(ib_fabric, ib_port):
         (lambda sim: sim.faults.impair(loss="5%"), "a fraction from 0 to 1"),
         (lambda sim: sim.advance("1"), "number of seconds"),
         (lambda sim: sim.tap([]).__enter__(), "frames.append"),
-        (lambda sim: sim.set_pma_capabilities("gpu1", "extended"), "PmaCapability"),
+        (lambda sim: sim.set_pma_capabilities("gpu1", "extended"), "PMACapability"),
         (lambda sim: sim.probe("gpu1", 5, "gpu2", 6), "the `qp` of gpu1's connection"),
         (lambda sim: mads("PathRecord"), "a record's class"),
         (lambda sim: mads(method="get"), "Method.GET"),

@@ -238,7 +238,7 @@ def test_a_table_reaches_a_client_in_rmpp_segments():
     with pyumad.open(sim=simulation) as port, simulation.tap(frames.append):
         paths = port.sa.table(PathRecord)
     headers = [frame.mad.view(SAHeader) for frame in frames if frame.mad._is_rmpp()]
-    segments = [header.segment for header in headers if header.rmpp_type is wire.RmppType.DATA]
+    segments = [header.segment for header in headers if header.rmpp_type is wire.RMPPType.DATA]
     assert len(paths) == len(simulation._managers.running[0].subnet.end_ports) ** 2
     assert segments == list(range(1, -(-len(paths) * 64 // 200) + 1))
 

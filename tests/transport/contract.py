@@ -16,7 +16,7 @@ import pytest
 
 from pyumad.errors import DeviceRemovedError, MethodOwnedError, RegistrationError
 from pyumad.transport._registration import Registration
-from pyumad.wire import Address, DirectedSmp, Mad, MadHeader, NodeInfo, PortState, RmppHeader
+from pyumad.wire import Address, DirectedSMP, Mad, MadHeader, NodeInfo, PortState, RMPPHeader
 from pyumad.wire._mad import Outcome
 
 PLAIN, VENDOR, OUI = 0x09, 0x30, 0x001405
@@ -210,10 +210,10 @@ class Contract:
             smp = Mad(agent.build(GET, 1))
             path = bytes([0, *hops]).ljust(64, b"\0")
             fields = {"dr_slid": 0xFFFF, "dr_dlid": 0xFFFF, "initial_path": path}
-            smp.put(DirectedSmp, attribute=NodeInfo.ATTRIBUTE, hop_count=len(hops), **fields)
+            smp.put(DirectedSMP, attribute=NodeInfo.ATTRIBUTE, hop_count=len(hops), **fields)
             agent.send(bytes(smp), Address(0xFFFF, qpn=0), timeout=PATIENCE, token=1)
             answer = agent.next()
-            got = answer.view(DirectedSmp)
+            got = answer.view(DirectedSMP)
             assert (got.returning, got.hop_pointer, answer.address.qpn) == (True, 0, 0)
             assert got.return_path.rstrip(b"\0")[1:] == b"\1" * len(hops)
             assert answer.view(NodeInfo, 64).node_guid == guid
@@ -296,7 +296,7 @@ class Contract:
         rmpp_server.send(rmpp_server.segmented(GET_RESP, request.header.tid, data), request.address)
         answer = rmpp_client.next()
         assert bytes(answer)[36:] == OUI.to_bytes(4) + data
-        header = answer.view(RmppHeader)
+        header = answer.view(RMPPHeader)
         assert (header.first, header.last, header.segment) == (True, size <= 216, 1)
 
     def test_small_and_large_messages_keep_their_order(self, rmpp_client, rmpp_server, simulation):
@@ -304,7 +304,7 @@ class Contract:
             acknowledged = threading.Event()
 
             def watch(frame, last=-(-size // 216), done=acknowledged):
-                header = frame.mad.view(RmppHeader)
+                header = frame.mad.view(RMPPHeader)
                 if header.rmpp_type == 2 and header.segment == last:
                     done.set()
 
@@ -317,7 +317,7 @@ class Contract:
         server = Agent(connect("gpu1"), RMPP_SERVER._replace(rmpp=None))
         rmpp_client.send(rmpp_client.segmented(SEND, 1, bytes(500)), server.address)
         rmpp_client.send(rmpp_client.build(SEND, 2), server.address)
-        header = server.next().view(RmppHeader)
+        header = server.next().view(RMPPHeader)
         assert (header.first, header.last, header.segment) == (True, False, 1)
         assert (header.length_or_window, header.response_time) == (500 + 3 * 4, 0)
         assert low_tid(server.next()) == 2
@@ -331,13 +331,13 @@ class Contract:
         assert bytes(client.next())[24:44] == ACTIVE + OUI.to_bytes(4) + b"data"
 
     def test_a_lost_segment_is_sent_again(self, rmpp_client, rmpp_server, simulation):
-        lost = simulation.faults.drop(lambda frame: frame.mad.view(RmppHeader).segment == 2)
+        lost = simulation.faults.drop(lambda frame: frame.mad.view(RMPPHeader).segment == 2)
         data = random.Random(1).randbytes(1000)
         rmpp_client.send(rmpp_client.segmented(SEND, 1, data), rmpp_server.address)
         assert (bytes(rmpp_server.next())[40:], lost.hits) == (data, 1)
 
     def test_an_answer_that_stops_halfway_times_out(self, rmpp_client, rmpp_server, simulation):
-        simulation.faults.drop(lambda frame: frame.mad.view(RmppHeader).segment == 2, count=None)
+        simulation.faults.drop(lambda frame: frame.mad.view(RMPPHeader).segment == 2, count=None)
         rmpp_client.ask(rmpp_server.address, 1, timeout=1)
         request = rmpp_server.next()
         answer = rmpp_server.segmented(GET_RESP, request.header.tid, bytes(1000))

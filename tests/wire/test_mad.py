@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pyumad.errors import MalformedError, OptionError
-from pyumad.wire import GID, Address, Mad, MadHeader, Method, PathRecord, RmppHeader, SAHeader
+from pyumad.wire import GID, Address, Mad, MadHeader, Method, PathRecord, RMPPHeader, SAHeader
 
 
 def test_a_mad_is_256_zeros_unless_its_content_is_longer():
@@ -60,7 +60,7 @@ def test_class_and_active_flag_alone_make_a_mad_rmpp(noise):
     for management_class, has_rmpp in (3, True), (4, False), (0x2F, False), (0x30, True):
         mad = Mad(noise, size=len(noise))
         mad.put(MadHeader, management_class=management_class)
-        active = len(noise) >= RmppHeader.SIZE and noise[26] & 1
+        active = len(noise) >= RMPPHeader.SIZE and noise[26] & 1
         assert mad._is_rmpp() == bool(has_rmpp and active)
         assert repr(mad).isprintable()
 

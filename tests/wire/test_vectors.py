@@ -21,7 +21,7 @@ SMP_KINDS = {kind.ATTRIBUTE: kind for kind in SMP_ATTRIBUTES}
 def decode(reply):
     header = wire.SAHeader.view(reply)
     if header.management_class != wire.ManagementClass.SA:
-        return [SMP_KINDS[header.attribute].view(reply, wire.SmpHeader.SIZE)]
+        return [SMP_KINDS[header.attribute].view(reply, wire.SMPHeader.SIZE)]
     kind = SA_KINDS[header.attribute]
     if header.method == wire.Method.GET_RESP:
         return [kind.view(reply, header.SIZE)]

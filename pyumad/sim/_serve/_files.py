@@ -26,13 +26,13 @@ from pyumad.sim._serve._protocol import (
 )
 from pyumad.sim._umad import MAX_AGENTS, MAX_QUEUED
 from pyumad.transport._registration import Registration
-from pyumad.wire import Mad, ManagementClass, PortCapability, RmppHeader
+from pyumad.wire import Mad, ManagementClass, PortCapability, RMPPHeader
 from pyumad.wire._headers import OUI_CLASSES
 
 MAX_WRITE = 1 << 30
 MAX_QUEUED_BYTES = 256 << 20
 _USER_RMPP = 1
-_RMPP_HEADER_SIZE = RmppHeader.SIZE
+_RMPP_HEADER_SIZE = RMPPHeader.SIZE
 
 
 def refuse(code: int) -> NoReturn:
