@@ -33,8 +33,10 @@ async def diagnose(desk: Desk, wish: Wish, request: Request, refusal: SAError) -
         )
     if not isinstance(refusal, InvalidRequestError | InsufficientComponentsError):
         return refusal
+    # Only a group that had to be created needs more fields, even if another host has made it since.
+    absent = mgid == _mgid.UNASSIGNED or isinstance(refusal, InsufficientComponentsError)
     try:
-        group = None if mgid == _mgid.UNASSIGNED else await desk.group(mgid)
+        group = None if absent else await desk.group(mgid)
         if group is not None:
             finding = await _in_joining(desk, wish, group)
         elif request.has(*_rules.CREATION_FIELDS):

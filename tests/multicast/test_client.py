@@ -363,3 +363,24 @@ def test_concurrent_joins_of_one_group_share_it_and_a_cancelled_one_leaves_nothi
             assert await port.multicast.held(MGID) == 0
 
     asyncio.run(main())
+
+
+def test_a_group_that_appears_just_after_a_refusal_was_still_absent_then(sim):
+    async def race():
+        refused = asyncio.Event()
+
+        def is_refusal(frame):
+            if found := frame.mad.header.status == 0x0600:
+                refused.set()
+            return found
+
+        sim.faults.delay(0.5, is_refusal)
+        first, second = (pyumad.aio.open(sim=sim, sim_host=host) for host in ("gpu1", "gpu2"))
+        async with first as ours, second as theirs:
+            joining = asyncio.create_task(ours.multicast.join(MGID))
+            await refused.wait()
+            await theirs.multicast.join(MGID, create=True)
+            with pytest.raises(multicast.NoGroupError, match="no such group"):
+                await joining
+
+    asyncio.run(race())
