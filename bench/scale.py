@@ -12,6 +12,7 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
+from statistics import median
 from typing import Any
 
 import pyumad
@@ -20,16 +21,19 @@ from bench._memory import resident
 from pyumad.sim._umad import SimulatedUmad
 
 SMALL, LARGE, GROWTH = 4_000, 40_000, 1.5
+RUNS = 5  # one run of each gives ratios from 1.0 to 1.9
 
 
 def measure() -> Iterator[Figure]:
-    small, large = (
-        json.loads(subprocess.check_output([sys.executable, "-m", __name__, str(hosts)]))
-        for hosts in (SMALL, LARGE)
-    )
-    for what in small:
+    rounds = [[_in_a_process(hosts) for hosts in (SMALL, LARGE)] for _ in range(RUNS)]
+    for what in rounds[0][0]:
+        small, large = (median(run[what] for run in runs) for runs in zip(*rounds, strict=True))
         unit = "us a node" if what.endswith("time") else "bytes a node"
-        yield Figure(what, large[what], small[what], unit, at_most=GROWTH)
+        yield Figure(what, large, small, unit, at_most=GROWTH)
+
+
+def _in_a_process(hosts: int) -> Any:
+    return json.loads(subprocess.check_output([sys.executable, "-m", __name__, str(hosts)]))
 
 
 class _ClientClock:
