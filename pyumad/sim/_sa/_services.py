@@ -27,6 +27,7 @@ class Services:
             entry = self._records.get(_identity(query.template))
             newest_first = [entry] if entry else []
         else:
+            self._expire()
             newest_first = [*reversed(self._records.values())]
         now = self._subnet.clock.now()
         leased = (record for record, end in newest_first if end > now)
